@@ -1,0 +1,32 @@
+"""Errors that reach the user as one message, without a traceback."""
+
+
+class TfdynoError(Exception):
+    """The answer is bad: a damaged file, a failed case."""
+
+    exit_status = 1
+
+
+class BadRequest(TfdynoError):
+    """The request is bad: usage, config, a missing file."""
+
+    exit_status = 2
+
+
+def describe_error(error: BaseException) -> str:
+    """One line for any error."""
+    if isinstance(error, TfdynoError):
+        return str(error)
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            f"the package {error.name} is missing. Run with conda, or install tfdyno's extras: "
+            "`pip install '.[all]'`, and `'.[all,cuda]'` for an NVIDIA GPU."
+        )
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {one_line(error)}"
+
+
+def one_line(message: object) -> str:
+    """Another program's message, short enough for a table. Its log has the rest."""
+    return " ".join(str(message).split())[:240]

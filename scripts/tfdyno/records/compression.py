@@ -1,0 +1,139 @@
+"""gzip and zlib: recognised by content, read strictly, written in independent pieces."""
+
+import struct
+import zlib
+from collections.abc import Generator, Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tfdyno.records.framing import HEADER, find_header
+
+try:
+    from isal import isal_zlib
+
+    _engine: Any = isal_zlib
+    _LEVEL = 2
+except ImportError:
+    _engine = zlib
+    _LEVEL = 6
+
+COMPRESSIONS = ("none", "gzip", "zlib")
+GZIP_MAGIC = b"\x1f\x8b\x08"
+_WINDOW_BITS = {"gzip": 31, "zlib": 15}
+_READ_SIZE = 1 << 17
+_INFLATE_SIZE = 1 << 20
+_REPLAY_SIZE = 1 << 12
+
+
+class BrokenStream(Exception):
+    """The compressed data is damaged, in the stream that starts at byte `start` of the file."""
+
+    def __init__(self, cause: str, start: int) -> None:
+        super().__init__(cause)
+        self.start = start
+
+
+def starts_stream(head: bytes, compression: str) -> bool:
+    if compression == "gzip":
+        return len(head) >= 2 and GZIP_MAGIC.startswith(head[:3])
+    return len(head) >= 2 and head[0] & 0x8F == 8 and int.from_bytes(head[:2]) % 31 == 0
+
+
+def detect(file: BinaryIO) -> str:
+    file.seek(0)
+    head = file.read(HEADER)
+    # The header CRC decides first: some record lengths spell gzip's or zlib's magic.
+    if find_header(np.frombuffer(bytearray(head), np.uint8), 0) == 0:
+        return "none"
+    if starts_stream(head, "gzip"):
+        return "gzip"
+    if starts_stream(head, "zlib"):
+        # Two bytes are weak evidence: one text in 500 starts with them.
+        try:
+            zlib.decompressobj().decompress(head)
+        except zlib.error:
+            return "none"
+        return "zlib"
+    return "none"
+
+
+def inflate(file: BinaryIO, compression: str, start: int = 0) -> Iterator[bytes]:
+    """The content of every stream from `start` on, up to the first fault."""
+    while True:
+        file.seek(start)
+        head = file.read(3)
+        if not head:
+            return
+        if not starts_stream(head, compression):
+            raise BrokenStream(f"junk follows the {compression} data, at file byte {start}", start)
+        start = yield from _inflate_stream(file, compression, start)
+
+
+def _inflate_stream(file: BinaryIO, compression: str, start: int) -> Generator[bytes, None, int]:
+    """Yield one stream's content and return where the stream ends."""
+    file.seek(start)
+    inflater = _engine.decompressobj(_WINDOW_BITS[compression])
+    delivered = 0
+    while not inflater.eof:
+        data = inflater.unconsumed_tail or file.read(_READ_SIZE)
+        try:
+            piece = inflater.decompress(data, _INFLATE_SIZE)
+        except _engine.error:
+            yield from _replay(file, compression, start, delivered)
+            cause = f"the {compression} data is corrupt or fails its checksum"
+            raise BrokenStream(cause, start) from None
+        if not (data or piece or inflater.eof):
+            raise BrokenStream(f"the {compression} data is cut short: no trailer", start)
+        delivered += len(piece)
+        yield piece
+    return file.tell() - len(inflater.unused_data)
+
+
+def _replay(file: BinaryIO, compression: str, start: int, delivered: int) -> Iterator[bytes]:
+    """What precedes a fault but was not delivered, since a failing call discards its output."""
+    file.seek(start)
+    inflater = zlib.decompressobj(_WINDOW_BITS[compression])
+    step = _REPLAY_SIZE
+    while not inflater.eof and (data := file.read(step)):
+        before = inflater.copy()
+        try:
+            piece = inflater.decompress(data)
+        except zlib.error:
+            if step == 1:
+                return
+            inflater, step = before, 1
+            file.seek(-len(data), 1)
+            continue
+        yield piece[delivered:]
+        delivered = max(0, delivered - len(piece))
+
+
+def deflate_piece(data: memoryview) -> bytes:
+    """Compress `data` so that pieces, made in any order and on any thread, join into one stream."""
+    deflater = _engine.compressobj(_LEVEL, zlib.DEFLATED, -15)
+    return deflater.compress(data) + deflater.flush(zlib.Z_SYNC_FLUSH)
+
+
+class Envelope:
+    """The header and trailer around one file's deflated pieces."""
+
+    _LAST_BLOCK = b"\x03\x00"
+
+    def __init__(self, compression: str) -> None:
+        self._gzip = compression == "gzip"
+        self._checksum = 0 if self._gzip else 1
+        self._size = 0
+
+    def header(self) -> bytes:
+        # No time or file name, so that the same input gives the same bytes.
+        return GZIP_MAGIC + bytes(6) + b"\xff" if self._gzip else b"\x78\x9c"
+
+    def add(self, data: memoryview) -> None:
+        self._checksum = (_engine.crc32 if self._gzip else _engine.adler32)(data, self._checksum)
+        self._size += len(data)
+
+    def trailer(self) -> bytes:
+        if self._gzip:
+            return self._LAST_BLOCK + struct.pack("<II", self._checksum, self._size % 2**32)
+        return self._LAST_BLOCK + struct.pack(">I", self._checksum)

@@ -1,0 +1,152 @@
+"""Reads a file as blocks of checked records, in bounded memory."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from tfdyno.errors import BadRequest
+from tfdyno.records import framing
+from tfdyno.records.compression import BrokenStream, detect, inflate
+from tfdyno.records.damage import DamagedFile, name_foreign_file
+from tfdyno.records.framing import HEADER, OVERHEAD, Block
+
+DEFAULT_MAX_RECORD_SIZE = 1 << 30
+# Small enough to stay in the processor's cache between the read, the CRC and the write.
+BLOCK_SIZE = 1 << 20
+_NOTHING = np.empty(0, np.uint8)
+
+Progress = Callable[[int], object]
+
+
+def open_input(path: Path) -> BinaryIO:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise BadRequest(f"{path} is not a regular file. Name a TFRecord file on disk.")
+        return path.open("rb", buffering=0)
+    except OSError as error:
+        raise BadRequest(f"cannot read {path}: {error.strerror}") from None
+
+
+def compression_of(path: Path) -> str:
+    with open_input(path) as file:
+        return detect(file)
+
+
+class Window:
+    """A view that moves forward over a file's uncompressed bytes."""
+
+    def __init__(self, file: BinaryIO, compression: str, start: int = 0) -> None:
+        file.seek(start)
+        self._file = file
+        self._pieces = None if compression == "none" else inflate(file, compression, start)
+        self._piece = memoryview(b"")
+        self.data = _NOTHING
+        self.offset = 0
+        self.at_end = False
+        self.broken: BrokenStream | None = None
+
+    def advance(self, consumed: int, at_least: int = 0) -> None:
+        """Drop `consumed` bytes and read on. The old buffer stays valid for whoever holds it."""
+        kept = self.data[consumed:]
+        if len(kept) < BLOCK_SIZE:
+            kept = kept.copy()  # so that a huge record is freed before the next one is read
+        self.data = _NOTHING
+        data = np.empty(max(at_least, len(kept), BLOCK_SIZE), np.uint8)
+        filled = len(kept)
+        data[:filled] = kept
+        while filled < len(data) and not self.at_end:
+            count = self._read_into(data.data[filled:])
+            self.at_end = count == 0
+            filled += count
+        self.data = data[:filled]
+        self.offset += consumed
+
+    def _read_into(self, target: memoryview) -> int:
+        if self._pieces is None:
+            return self._file.readinto(target)  # type: ignore[attr-defined]
+        try:
+            while not self._piece:
+                self._piece = memoryview(next(self._pieces))
+        except StopIteration:
+            return 0
+        except BrokenStream as error:
+            self.broken = error
+            return 0
+        count = min(len(target), len(self._piece))
+        target[:count] = self._piece[:count]
+        self._piece = self._piece[count:]
+        return count
+
+    def scan(self, start: int, limit: int, check_payloads: bool = True) -> tuple[Block, int]:
+        """The intact records from `start` on, and why they end."""
+        room = min(len(self.data), 2 * BLOCK_SIZE) // OVERHEAD + 2
+        bounds = np.empty(room, np.int64)
+        count, status = framing.scan(self.data, start, min(limit, 1 << 62), check_payloads, bounds)
+        return Block(self.data, bounds[: count + 1].copy()), status
+
+    def bytes_needed(self, position: int) -> int:
+        """The framed size of the record at `position`, as far as its header tells."""
+        if position + HEADER > len(self.data):
+            return HEADER
+        return framing.stated_length(self.data, position) + OVERHEAD
+
+
+def read_blocks(
+    path: Path,
+    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+    check_payloads: bool = True,
+    progress: Progress | None = None,
+) -> Iterator[Block]:
+    """Each block is emptied when the next is asked for; slice it to keep it."""
+    with open_input(path) as file:
+        window = Window(file, detect(file))
+        records = position = needed = reported = 0
+        while True:
+            window.advance(position, needed)
+            block, status = window.scan(0, max_record_size, check_payloads)
+            position = int(block.bounds[-1])
+            records += len(block)
+            if len(block):
+                yield block
+            block.data = _NOTHING
+            if progress:
+                progress(file.tell() - reported)
+                reported = file.tell()
+            if status != framing.NEEDS_MORE or window.at_end:
+                break
+            needed = window.bytes_needed(position)
+        if position < len(window.data) or window.broken:
+            cause = _explain(window, position, status, max_record_size)
+            raise DamagedFile(path, records, window.offset + position, cause)
+
+
+def _explain(window: Window, position: int, status: int, limit: int) -> str:
+    if status == framing.BAD_PAYLOAD:
+        return "the payload fails its CRC"
+    if status == framing.TOO_LARGE:
+        length = window.bytes_needed(position) - OVERHEAD
+        return f"its {length} bytes exceed the limit of {limit}. Raise --max-record-size"
+    left = len(window.data) - position
+    at_start = window.offset + position == 0
+    if at_start and (foreign := name_foreign_file(window.data[:64].tobytes())):
+        return foreign
+    if status == framing.BAD_HEADER:
+        other = "this is not a TFRecord file" if at_start else "junk follows the last record"
+        return f"the length fails its CRC: the header is damaged, or {other}"
+    if window.broken:
+        return str(window.broken)
+    if left < HEADER:
+        return f"the file is cut short, or ends in junk: {left} bytes of a {HEADER}-byte header"
+    return f"the file is cut short: {left} of the record's {window.bytes_needed(position)} bytes"
+
+
+def read(
+    path: str | os.PathLike[str], *, max_record_size: int = DEFAULT_MAX_RECORD_SIZE
+) -> Iterator[bytes]:
+    """Yield every payload in the file. Raises `DamagedFile` on reaching the first fault."""
+    for block in read_blocks(Path(path), max_record_size):
+        yield from map(bytes, block.payloads())

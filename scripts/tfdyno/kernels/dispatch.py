@@ -1,0 +1,70 @@
+"""Checks `smooth`'s arguments and hands contiguous batches to a device's kernel."""
+
+from typing import Any
+
+import numpy as np
+
+from tfdyno.kernels import cpu
+
+_DTYPES = (np.dtype(np.float32), np.dtype(np.uint8))
+
+
+def smooth(x: Any, out: Any = None, device: str = "cpu") -> Any:
+    """Replace each interior pixel by the mean of its 3×3 neighbourhood, and copy the border.
+
+    `x` is one image (height, width) or a batch (images, height, width), float32 or uint8.
+    With `device="gpu"`, a CUDA device array is filtered where it is and a NumPy array makes the
+    round trip. Returns `out`, or a new array.
+    """
+    if device not in ("cpu", "gpu"):
+        raise ValueError(f"device is {device!r}; it must be 'cpu' or 'gpu'")
+    on_gpu = _is_on_gpu(x)
+    if on_gpu and device == "cpu":
+        raise ValueError("x is on the GPU: pass device='gpu', or copy it to the host")
+    x = x if on_gpu else np.asarray(x)
+    _check(x, out)
+    if device == "cpu":
+        return _smooth_host_array(x, out, cpu.smooth_batch)
+
+    from tfdyno.kernels import gpu
+
+    gpu.require_device()
+    if on_gpu:
+        return gpu.smooth_device_array(x, out)
+    return _smooth_host_array(x, out, gpu.smooth_host_batch)
+
+
+def _is_on_gpu(array: Any) -> bool:
+    return hasattr(array, "__cuda_array_interface__") or hasattr(array, "__cuda_ndarray__")
+
+
+def _check(x: Any, out: Any) -> None:
+    if x.dtype not in _DTYPES:
+        raise TypeError(f"x is {x.dtype}; convert it to float32 or uint8")
+    if x.ndim not in (2, 3):
+        raise ValueError(
+            f"x has shape {x.shape}; it must be (height, width) or (images, height, width). "
+            "Move a channel axis into the batch axis"
+        )
+    if out is None:
+        return
+    if not (_is_on_gpu(out) if _is_on_gpu(x) else isinstance(out, np.ndarray)):
+        raise TypeError("out must be an array in the same memory as x: both host or both GPU")
+    if out.shape != x.shape or out.dtype != x.dtype:
+        raise ValueError(f"out is {out.dtype} {out.shape}; it must be {x.dtype} {x.shape}, like x")
+    if not _is_on_gpu(out) and not out.flags.writeable:
+        raise ValueError("out is read-only")
+
+
+def _smooth_host_array(x: np.ndarray, out: np.ndarray | None, kernel: Any) -> np.ndarray:
+    if out is None:
+        out = np.empty(x.shape, x.dtype)
+    if x.size == 0:
+        return out
+    direct = out.flags.c_contiguous and out.flags.aligned and not np.may_share_memory(x, out)
+    target = out if direct else np.empty(x.shape, x.dtype)
+    batch_shape = (-1, *x.shape[-2:])
+    kernel(np.require(x, requirements=("C", "A")).reshape(batch_shape), target.reshape(batch_shape))
+    if not direct:
+        out[...] = target
+    return out

@@ -1,0 +1,118 @@
+"""One cache line of float32 at a time, in LLVM vectors, which it maps to any processor.
+
+Numba vectorises plain loops too, but has no way to ask for a streaming store. An ordinary store
+first reads the line that it overwrites, which is a third of the filter's memory traffic.
+"""
+
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from tfdyno.kernels.reference import NINTH
+
+LINE_BYTES = 64
+LANES = LINE_BYTES // 4
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+# One 4 KiB page: the hardware's own prefetcher stops at each page's end.
+_PREFETCH_AHEAD = 1024
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+
+
+def _store(builder: Any, value: Any, address: Any, streaming: bool) -> None:
+    store = builder.store(value, address, align=LINE_BYTES if streaming else 4)
+    if streaming:
+        store.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    """Ask for the line a page beyond `address`. Past the end of an array, this does nothing."""
+    byte_pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [byte_pointer, number, number, number])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    ahead = builder.gep(address, [number(_PREFETCH_AHEAD // LANES)])
+    for_reading, into_level_2, as_data = number(0), number(2), number(1)
+    builder.call(
+        prefetch, [builder.bitcast(ahead, byte_pointer), for_reading, into_level_2, as_data]
+    )
+
+
+def _lanes(builder: Any, low: Any, high: Any, first: int) -> Any:
+    """The LANES values from lane `first` on, of two vectors laid end to end."""
+    order = ir.Constant(ir.VectorType(ir.IntType(32), LANES), list(range(first, first + LANES)))
+    return builder.shuffle_vector(low, high, order)
+
+
+def span_smoother(rows: int, streaming: bool) -> Any:
+    """A function that fills out[first:stop] of a flattened image, and the same in `rows` rows.
+
+    The span is one or more whole vectors. Streaming needs each row of it to be aligned.
+    """
+
+    @intrinsic
+    def smooth_span(typing: Any, x: Any, out: Any, first: Any, stop: Any, width: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            source, target, start, end, stride = arguments
+            number = start.type
+
+            def address(array: Any, at: Any, down: int, across: int = 0) -> Any:
+                shift = builder.add(builder.mul(stride, number(down)), number(across))
+                kind = x if array is source else out
+                return _address(context, builder, kind, array, builder.add(at, shift))
+
+            def column_sums(at: Any, across: int) -> list[Any]:
+                lines = [
+                    builder.load(address(source, at, down, across), align=4)
+                    for down in range(-1, rows + 1)
+                ]
+                return [reduce(builder.fadd, lines[row : row + 3]) for row in range(rows)]
+
+            # Each step loads only the right-hand sums. The other two come from shifting those
+            # against the previous step's, of which the last two lanes count.
+            previous = [
+                cgutils.alloca_once_value(builder, _lanes(builder, sums, sums, 2))
+                for sums in column_sums(start, -1)
+            ]
+            with cgutils.for_range_slice(builder, start, end, number(LANES)) as (at, _):
+                for row, right in enumerate(column_sums(at, 1)):
+                    if streaming:
+                        _prefetch(builder, address(source, at, row + 1))
+                    before = builder.load(previous[row])
+                    builder.store(right, previous[row])
+                    left, centre = (_lanes(builder, before, right, LANES - k) for k in (2, 1))
+                    total = reduce(builder.fadd, [left, centre, right])
+                    mean = builder.fmul(total, ir.Constant(_VECTOR, [float(NINTH)] * LANES))
+                    _store(builder, mean, address(target, at, row), streaming)
+
+        return types.void(x, out, types.int64, types.int64, types.int64), generate
+
+    return smooth_span
+
+
+@intrinsic
+def copy_line_streaming(typing_context: Any, x: Any, out: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, target, at = arguments
+        origin = _address(context, builder, x, source, at)
+        _prefetch(builder, origin)
+        line = builder.load(origin, align=4)
+        _store(builder, line, _address(context, builder, out, target, at), streaming=True)
+
+    return types.void(x, out, types.int64), generate
+
+
+@intrinsic
+def finish_streaming(typing_context: Any) -> Any:
+    """Make this thread's streaming stores visible to the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.fence("seq_cst")
+
+    return types.void(), generate

@@ -1,0 +1,1 @@
+"""Sources of labelled images, and the shard folders made from them."""

@@ -1,0 +1,1 @@
+"""The timing protocol, the fingerprint and the measurement format. Standard library only."""

@@ -1,0 +1,60 @@
+"""The processor and memory that this process may use."""
+
+import math
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from tfdyno.measure.gpus import find_gpus
+
+
+def describe() -> dict[str, Any]:
+    """Leaves out whatever a reboot or a new host name would change."""
+    return {
+        "cpu": cpu_model(),
+        "architecture": platform.machine(),
+        "usable_cores": usable_cores(),
+        "memory_gib": round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30),
+        "system": f"{platform.system()} {platform.release()}",
+        "gpu": find_gpus(),
+    }
+
+
+def cpu_model() -> str:
+    if platform.system() == "Darwin":
+        command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    info = _read(Path("/proc/cpuinfo"))
+    fields = dict(reversed(re.findall(r"^(.+?)\s*: (.+)$", info, re.MULTILINE)))
+    name = fields.get("model name") or platform.machine()
+    # Hypervisors give several generations one name, and Arm has no name at all.
+    codes = ("cpu family", "model", "CPU implementer", "CPU part")
+    detail = ", ".join(f"{code.split()[-1]} {fields[code]}" for code in codes if code in fields)
+    return f"{name} ({detail})" if detail else name
+
+
+def usable_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quota = cpu_quota(Path("/sys/fs/cgroup"), _read(Path("/proc/self/cgroup")))
+    return max(1, math.ceil(min(allowed or 1, quota)))
+
+
+def cpu_quota(root: Path, membership: str) -> float:
+    """The cores' worth of time that control groups allow, as in `docker run --cpus`."""
+    quotas = [f"{_read(root / 'cpu/cpu.cfs_quota_us')} {_read(root / 'cpu/cpu.cfs_period_us')}"]
+    for line in membership.splitlines():
+        if line.startswith("0::/"):
+            group = Path(line.removeprefix("0::/"))
+            quotas += [_read(root / folder / "cpu.max") for folder in (group, *group.parents)]
+    matches = (re.fullmatch(r"(\d+)\s+(\d+)\s*", quota) for quota in quotas)
+    return min((int(match[1]) / int(match[2]) for match in matches if match), default=math.inf)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""

@@ -1,0 +1,95 @@
+"""A study job: interleaved rounds of fresh processes, saved case by case."""
+
+import platform
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from tfdyno.files import digest
+from tfdyno.measure import fingerprint, gpus
+from tfdyno.measure.format import FAILED, OK, PENDING, SKIPPED, Case, Measurement, Replicate
+from tfdyno.measure.processes import measure_in_children
+from tfdyno.measure.store import Store
+from tfdyno.measure.study import Study
+
+
+@dataclass(frozen=True)
+class Job:
+    study: Study
+    device: str
+    cases: Sequence[Case]
+    replicates: int
+    store: Store
+    run: str
+    target: str = "local"
+    since: str = ""  # see `fingerprint.probe`
+    trigger: str = ""  # see `Store.mark_current`
+    log: str = ""
+    data: Path | None = None
+    data_description: dict[str, Any] | None = None
+    locks: Sequence[int] = ()  # children hold these too, in case they outlive the job
+
+
+def run_job(job: Job, say: Callable[[str], None]) -> list[Measurement]:
+    """Measure what the store lacks. Returns a finished measurement for every case."""
+    taken = fingerprint.take(job.study, job.data_description)
+
+    def validity(case: Case) -> str:
+        return digest([asdict(case), taken, job.since, job.replicates])
+
+    job.store.mark_outdated()
+    measurements = {}
+    for case in job.cases:
+        measurement = job.store.load(case, validity(case))
+        if measurement is None or measurement.status in (PENDING, FAILED):
+            kept = measurement.replicates if measurement else []
+            measurement = Measurement(case, job.target, platform.node(), job.run, taken)
+            measurement.replicates = kept
+            if job.device == "gpu":
+                measurement.status, measurement.reason = gpu_verdict(taken["hardware"]["gpu"])
+            job.store.save(measurement, validity(case))
+        measurements[case.key] = measurement
+    job.store.mark_current(job.trigger)
+
+    title = f"{job.study.name} on {job.device}"
+    for number in range(1, job.replicates + 1):
+        due = [
+            measurement.case
+            for measurement in measurements.values()
+            if measurement.status == PENDING and len(measurement.replicates) < number
+        ]
+        if due:
+            count = "1 case" if len(due) == 1 else f"{len(due)} cases"
+            say(f"{title}: round {number} of {job.replicates}, {count}")
+        runner = job.study.runners[job.device]
+        for group in _groups(job.study, due, number):
+            for case, outcome in measure_in_children(runner, group, job.data, job.locks):
+                _record(job, measurements[case.key], outcome)
+                job.store.save(measurements[case.key], validity(case))
+    return list(measurements.values())
+
+
+def gpu_verdict(gpu: dict[str, Any]) -> tuple[str, str]:
+    """The status and reason of GPU work, before any of it is tried."""
+    status = {gpus.PRESENT: PENDING, gpus.ABSENT: SKIPPED, gpus.BROKEN: FAILED}[gpu["state"]]
+    return status, gpu["reason"]
+
+
+def _groups(study: Study, cases: Sequence[Case], round_number: int) -> list[list[Case]]:
+    groups: dict[str, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(study.process_of(case), []).append(case)
+    # Every other round runs backwards, so that no process is always first.
+    return list(groups.values())[:: 1 if round_number % 2 else -1]
+
+
+def _record(job: Job, measurement: Measurement, outcome: Replicate | str) -> None:
+    if isinstance(outcome, str):
+        measurement.status = FAILED
+        measurement.reason = f"{outcome.rstrip('.')}. See {job.log}" if job.log else outcome
+        return
+    outcome.run = job.run
+    measurement.replicates.append(outcome)
+    if len(measurement.replicates) == job.replicates:
+        measurement.status = OK

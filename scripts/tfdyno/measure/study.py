@@ -1,0 +1,22 @@
+"""What a study declares about itself. Listing its cases must import nothing heavy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tfdyno.measure.format import Case
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    # The cases for one device, from the study's section of the config plus `seed`.
+    cases: Callable[[dict[str, Any], str], list[Case]]
+    # By device, the module whose `measure(case, data)` returns a Replicate or raises.
+    runners: dict[str, str]
+    environments: dict[str, str]  # by device, the name of a file in envs/
+    libraries: tuple[str, ...]  # whose versions go into the fingerprint
+    packages: tuple[str, ...]  # of tfdyno; a change in one means a new measurement
+    data: str | None = None  # the folder that it reads, in the work directory
+    # Cases share a child process if this is equal for them.
+    process_of: Callable[[Case], str] = lambda case: ""

@@ -1,0 +1,45 @@
+"""Measures one kernel case on the GPU, by CUDA events."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numba import config, cuda
+
+from tfdyno.errors import TfdynoError
+from tfdyno.kernels import gpu
+from tfdyno.measure.format import Case, Replicate
+from tfdyno.measure.timing import repeat, time_call
+from tfdyno.studies.kernel import gpu_variants, problem
+
+_LARGER_THAN_L2 = 256 << 20
+
+
+def measure(case: Case, data: Path | None) -> Replicate:
+    if config.ENABLE_CUDASIM:
+        raise TfdynoError("the CUDA simulator's timings mean nothing. Unset NUMBA_ENABLE_CUDASIM")
+    gpu.require_device()
+    x, answer = problem.input_and_answer(case)
+    call, fetch = gpu_variants.VARIANTS[case.variant](x)
+    first = time_call(lambda: (call(), cuda.synchronize()))
+    problem.check(fetch(), answer)
+    seconds = case.settings["seconds"]
+    steady = repeat(event_timer(call), seconds, warm_up=seconds / 5)
+    return problem.replicate(x, first, steady, f"gpu:{cuda.get_current_device().id}")
+
+
+def event_timer(
+    call: Callable[[], object], scratch_bytes: int = _LARGER_THAN_L2
+) -> Callable[[], float]:
+    source, target = (cuda.device_array(scratch_bytes // 2, np.uint8) for _ in range(2))
+    start, stop = cuda.event(), cuda.event()
+
+    def timed_call() -> float:
+        target.copy_to_device(source)  # pushes the input out of the L2 cache
+        start.record()
+        call()
+        stop.record()
+        stop.synchronize()
+        return start.elapsed_time(stop) / 1000
+
+    return timed_call

@@ -1,0 +1,1 @@
+"""From raw samples to statistics, history and findings."""

@@ -1,0 +1,1 @@
+"""Formats results as CSV files, a page and a terminal summary."""

@@ -1,0 +1,86 @@
+"""results.csv and samples.csv. docs/results.md describes the columns."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfdyno.analysis.results import Result, summarise
+from tfdyno.files import write_text
+from tfdyno.measure.format import Measurement, Run
+
+_PLACE = ("machine", "target", "node", "run", "case")
+_CASE = ("study", "workload", "variant", "device", "size", "params")
+RESULT_COLUMNS = (
+    *_PLACE,
+    *_CASE,
+    *("status", "reason", "ran_on", "replicates", "seconds", "seconds_low", "seconds_high"),
+    *("throughput", "unit", "of_limit", "accuracy", "loss", "startup_seconds", "first_seconds"),
+)
+SAMPLE_COLUMNS = (*_PLACE, *_CASE, "replicate", "phase", "sample", "seconds")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_results(run: Run, path: Path) -> None:
+    _write(path, RESULT_COLUMNS, (_result_row(run, result) for result in summarise(run)))
+
+
+def write_samples(run: Run, path: Path) -> None:
+    _write(path, SAMPLE_COLUMNS, (row for m in run.measurements for row in _sample_rows(run, m)))
+
+
+def _identity(run: Run, measurement: Measurement) -> dict[str, Any]:
+    place = (
+        run.machine,
+        measurement.target,
+        measurement.node,
+        measurement.run,
+        measurement.case.key,
+    )
+    case = {column: getattr(measurement.case, column) for column in _CASE}
+    return dict(zip(_PLACE, place, strict=True)) | case
+
+
+def _result_row(run: Run, result: Result) -> dict[str, Any]:
+    measurement, seconds = result.measurement, result.seconds
+    return _identity(run, measurement) | {
+        "status": measurement.status,
+        "reason": measurement.reason,
+        "ran_on": result.ran_on,
+        "replicates": len(measurement.replicates),
+        "seconds": seconds and seconds.value,
+        "seconds_low": seconds and seconds.low,
+        "seconds_high": seconds and seconds.high,
+        "throughput": result.throughput and result.throughput.value,
+        "unit": result.unit,
+        "of_limit": result.of_limit,
+        "accuracy": result.accuracy,
+        "loss": result.loss,
+        "startup_seconds": result.startup,
+        "first_seconds": result.first,
+    }
+
+
+def _sample_rows(run: Run, measurement: Measurement) -> Iterator[dict[str, Any]]:
+    for number, replicate in enumerate(measurement.replicates, start=1):
+        identity = _identity(run, measurement) | {"run": replicate.run, "replicate": number}
+        for phase, timings in replicate.timings.items():
+            for sample, seconds in enumerate(timings, start=1):
+                yield identity | {"phase": phase, "sample": sample, "seconds": seconds}
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS):
+        return f"'{value}"  # or a spreadsheet would run it
+    return value
+
+
+def _write(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_cell(row[column]) for column in columns] for row in rows)
+    write_text(path, text.getvalue())

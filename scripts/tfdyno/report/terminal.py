@@ -1,0 +1,29 @@
+"""The short table that ends a run."""
+
+from pathlib import Path
+
+from tfdyno.analysis.results import summarise
+from tfdyno.measure.format import Run
+from tfdyno.report import numbers, wording
+
+
+def summary(run: Run, report: Path) -> str:
+    rows = [
+        (
+            result.case.key,
+            numbers.duration(result.seconds.value),
+            f"{numbers.figure(result.throughput.value)} {result.unit}",
+            numbers.percent(result.of_limit),
+            numbers.percent(result.accuracy, 1),
+        )
+        for result in summarise(run)
+        if result.seconds and result.throughput
+    ]
+    table = [("case", "time", "rate", "of limit", "accuracy"), *rows] if rows else []
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        for name, *cells in table
+    ]
+    problems = [problem.headline for problem in wording.problems(run)]
+    return "\n".join(["", *lines, *problems, "", f"report: {report.absolute()}"])

@@ -1,0 +1,37 @@
+# Every option, with its default. To change one, put it in a config.yaml in your work directory,
+# or pass `--set KEY=VALUE`. Where the default is null, "preset" says that the preset decides.
+
+label: null # the machine's name in the results; null is its host name
+preset: quick # smoke, quick or full
+seed: 0 # for the held-out split, the random images, the weights and the data order
+studies: null # one or more of kernel and training; null is all
+devices: [cpu, gpu] # without a GPU, its rows are skipped
+replicates: null # fresh processes a case; preset
+again: false # measure even what has a valid result
+
+data:
+  source: sample # sample (5,000 MNIST digits), tfds or idx
+  path: null # idx: the folder of IDX files; tfds: the data directory, if not TFDS's own
+  name: mnist # tfds: the data set
+
+shards:
+  count: 10 # files a split, unless records or size is set
+  records: null # records a file
+  size: null # the most a file holds before compression, such as 200MB
+  assign: contiguous # contiguous, round-robin or hash
+  compression: none # of data/shards: none, gzip or zlib; TFDS opens only none
+  index: false # write a DALI index beside each shard
+
+preprocess:
+  filter: smooth # smooth (the 3x3 mean) or none
+
+kernel:
+  sizes: null # sides of the square float32 images; preset
+  seconds: null # how long a replicate repeats each case; preset
+
+training:
+  models: null # cnn, mlp; preset
+  modes: [eager, graph]
+  epochs: null # 2 or more, as the first is not steady; preset
+  steps: null # an epoch, or `all` for the whole training split; preset
+  batch_size: 128

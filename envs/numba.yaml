@@ -1,0 +1,11 @@
+# Records, shards and the CPU kernels.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12.15
+  - pip
+  - pip:
+      - isal
+      - numba>=0.68,<0.69
+      - numpy>=2.4,<2.5
+      - protobuf

@@ -1,0 +1,10 @@
+# Statistics, the CSV files and the page.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12.15
+  - pip
+  - pip:
+      - jinja2
+      - scipy
+      - vl-convert-python>=1.9,<2

@@ -1,0 +1,58 @@
+# Input:  the config's `data` and `shards`
+# Output: data/source.npz, data/records/, data/shards/
+#
+# Snakemake watches neither the library nor files outside the work directory. The `code` and `stamp`
+# parameters are there to change when those do.
+
+
+rule load_source:
+    output:
+        paths.SOURCE,
+    log:
+        "logs/load_source.log",
+    conda:
+        plan.source_environment
+    resources:
+        machine=1,
+    params:
+        script=plan.script("load_source"),
+        settings=plan.as_json(plan.source_settings),
+        stamp=plan.source_stamp,
+        code=plan.data_code,
+    shell:
+        "{params.script} {output:q} --settings {params.settings:q} 2>{log:q}"
+
+
+rule write_records:
+    input:
+        paths.SOURCE,
+    output:
+        directory(paths.RECORDS),
+    log:
+        "logs/write_records.log",
+    conda:
+        "../envs/numba.yaml"
+    resources:
+        machine=1,
+    params:
+        script=plan.script("write_records"),
+    shell:
+        "{params.script} {input:q} {output:q} 2>{log:q}"
+
+
+rule shard_records:
+    input:
+        paths.RECORDS,
+    output:
+        directory(paths.SHARDS),
+    log:
+        "logs/shard_records.log",
+    conda:
+        "../envs/numba.yaml"
+    resources:
+        machine=1,
+    params:
+        script=plan.script("shard_records"),
+        settings=plan.as_json(plan.config["shards"]),
+    shell:
+        "{params.script} {input:q} {output:q} --settings {params.settings:q} 2>{log:q}"

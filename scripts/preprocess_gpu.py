@@ -1,0 +1,25 @@
+"""Filter the shards' images on the GPU, if there is one, and require the CPU's bytes."""
+
+import argparse
+from pathlib import Path
+
+from tfdyno.datasets import stages
+from tfdyno.workflow import gpu_check, job
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shards", type=Path)
+    parser.add_argument("cpu_result", type=Path)
+    parser.add_argument("--target", default="by-hand")
+    arguments = parser.parse_args()
+
+    def check() -> None:
+        job.say("data: preprocessing on gpu")
+        stages.check_gpu_preprocessing(arguments.shards, arguments.cpu_result)
+
+    gpu_check.run(arguments.target, check)
+
+
+if __name__ == "__main__":
+    job.run(main)

@@ -1,0 +1,13 @@
+"""Time training on data/preprocessed, in each mode."""
+
+from tfdyno.studies import training
+from tfdyno.workflow import job, study_script
+
+
+def main() -> None:
+    by_hand = {"models": ["cnn"], "modes": ["eager", "graph"], "seed": 0, "replicates": 1}
+    study_script.main(training.STUDY, by_hand | {"epochs": 2, "steps": 32, "batch_size": 128})
+
+
+if __name__ == "__main__":
+    job.run(main)

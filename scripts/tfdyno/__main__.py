@@ -1,0 +1,5 @@
+import sys
+
+from tfdyno.cli import main
+
+sys.exit(main())

@@ -1,0 +1,146 @@
+"""Types a layer of settings by the schema, and says what is wrong with it."""
+
+import difflib
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from tfdyno.config.reading import Layer, schema
+from tfdyno.datasets.idx_names import find_pairs
+from tfdyno.errors import BadRequest
+from tfdyno.units import parse_size
+
+_NULLS = ("", "~", "null")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TYPE_NAMES = {
+    "array": "a list",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "number": "a number",
+    "object": "a set of `key: value` lines",
+    "string": "text",
+}
+
+
+def clean(layer: Layer) -> dict[str, Any]:
+    try:
+        values = _convert(layer.values, schema(), layer.folder)
+        for error in Draft202012Validator(schema()).iter_errors(values):
+            raise BadRequest(_explain(error))
+    except BadRequest as error:
+        raise BadRequest(f"{layer.origin}: {error}") from None
+    return values
+
+
+def _types(rule: dict[str, Any]) -> list[str]:
+    types = rule.get("type", [])
+    return [types] if isinstance(types, str) else types
+
+
+def _convert(value: Any, rule: dict[str, Any], folder: Path) -> Any:
+    """What the user meant, where that is plain. Anything else is left for the schema to refuse."""
+    for option in rule.get("anyOf", ()):
+        value = _convert(value, option, folder)
+    types = _types(rule)
+    is_null = value is None or (isinstance(value, str) and value.strip().lower() in _NULLS)
+    if is_null:
+        return {} if "object" in types else None
+    if "object" in types and isinstance(value, dict):
+        known = rule["properties"]
+        return {key: _convert(item, known.get(key, {}), folder) for key, item in value.items()}
+    if "array" in types and not isinstance(value, dict):
+        items = value if isinstance(value, list) else [value]
+        converted = [_convert(item, rule["items"], folder) for item in items]
+        return [item for at, item in enumerate(converted) if item not in converted[:at]]
+    if isinstance(value, dict | list):
+        return value
+    return _convert_scalar(value, rule, folder)
+
+
+def _convert_scalar(value: Any, rule: dict[str, Any], folder: Path) -> Any:
+    types, word = _types(rule), str(value).strip().lower()
+    if word in rule.get("enum", ()):
+        return word
+    if "boolean" in types:
+        return _BOOLEANS.get(word, value)
+    if "integer" in types or "number" in types:
+        with suppress(ValueError):
+            if math.isfinite(number := float(word)):
+                return int(number) if number.is_integer() else number
+    if rule.get("format") == "path":
+        return os.path.normpath(folder / os.path.expanduser(str(value)))  # noqa: PTH111
+    if rule.get("format") == "size":
+        return str(parse_size(value))
+    return str(value) if "string" in types else value
+
+
+def _explain(error: ValidationError) -> str:
+    path = [part for part in error.absolute_path if isinstance(part, str)]
+    rule: Any = error.schema
+    value: Any = error.instance
+    if error.validator == "additionalProperties":
+        unknown = next(key for key in value if key not in rule["properties"])
+        key = ".".join([*path, str(unknown)])
+        if key in _keys(schema()):
+            return f"write {key} as a section with an indented key, not with a dot."
+        return f"{key} is not a setting. The nearest one is {_nearest_key(key)}."
+    shown = "empty" if value in (None, []) else repr(value)
+    message = f"{'.'.join(path) or 'the config'} is {shown}, but must be {_expectation(rule)}."
+    close = difflib.get_close_matches(str(value).lower(), rule.get("enum", ()), n=1)
+    return f"{message} Did you mean {close[0]}?" if close else message
+
+
+def _expectation(rule: dict[str, Any]) -> str:
+    if "anyOf" in rule:
+        return ", or ".join(map(_expectation, rule["anyOf"]))
+    if "enum" in rule:
+        return " or ".join(rule["enum"])
+    text = _TYPE_NAMES[_types(rule)[0]]
+    if "items" in rule:
+        return f"{text} of at least one item, each {_expectation(rule['items'])}"
+    bounds = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "up to"}
+    return " ".join(
+        [text, *(f"{words} {rule[key]}" for key, words in bounds.items() if key in rule)]
+    )
+
+
+def _keys(rule: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, child in rule.get("properties", {}).items():
+        yield prefix + name
+        yield from _keys(child, f"{prefix}{name}.")
+
+
+def _nearest_key(key: str) -> str:
+    """By the whole key and by its last part, so a key in the wrong section is found too."""
+
+    def likeness(valid: str) -> float:
+        pairs = ((key, valid), (key.rpartition(".")[2], valid.rpartition(".")[2]))
+        whole, last = (difflib.SequenceMatcher(None, a.lower(), b).ratio() for a, b in pairs)
+        return whole + 2 * last
+
+    return max(_keys(schema()), key=likeness)
+
+
+def check_combination(settings: dict[str, Any]) -> None:
+    data, shards = settings["data"], settings["shards"]
+    if data["source"] == "idx":
+        if not data["path"]:
+            raise BadRequest("data.source is idx, so set data.path to the folder of IDX files.")
+        find_pairs(Path(data["path"]))
+    if data["source"] == "sample" and data["path"]:
+        raise BadRequest(
+            "data.path is set, but the sample ignores it. Set data.source to idx or tfds."
+        )
+    if data["source"] != "tfds" and data["name"] != "mnist":
+        raise BadRequest("data.name is set, but only TFDS reads it. Set data.source to tfds.")
+    if shards["records"] and shards["size"]:
+        raise BadRequest("shards.records and shards.size are both set. Keep one.")
+    if (shards["records"] or shards["size"]) and shards["assign"] != "contiguous":
+        raise BadRequest(f"shards.assign {shards['assign']} works only with shards.count.")
+    if shards["index"] and shards["compression"] != "none":
+        raise BadRequest("shards.index needs uncompressed shards. Set shards.compression to none.")

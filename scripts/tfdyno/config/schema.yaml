@@ -1,0 +1,48 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+type: object
+additionalProperties: false
+properties:
+  label: { type: [string, "null"], minLength: 1 }
+  preset: { enum: [smoke, quick, full] }
+  seed: { type: integer, minimum: 0, maximum: 2147483647 }
+  studies: { type: [array, "null"], minItems: 1, items: { enum: [kernel, training] } }
+  devices: { type: array, minItems: 1, items: { enum: [cpu, gpu] } }
+  replicates: { type: [integer, "null"], minimum: 1 }
+  again: { type: boolean }
+  data:
+    type: object
+    additionalProperties: false
+    properties:
+      source: { enum: [sample, tfds, idx] }
+      path: { type: [string, "null"], format: path }
+      name: { type: string, minLength: 1 }
+  shards:
+    type: object
+    additionalProperties: false
+    properties:
+      count: { type: integer, minimum: 1, maximum: 99999 }
+      records: { type: [integer, "null"], minimum: 1 }
+      size: { type: [string, "null"], format: size }
+      assign: { enum: [contiguous, round-robin, hash] }
+      compression: { enum: [none, gzip, zlib] }
+      index: { type: boolean }
+  preprocess:
+    type: object
+    additionalProperties: false
+    properties:
+      filter: { enum: [smooth, none] }
+  kernel:
+    type: object
+    additionalProperties: false
+    properties:
+      sizes: { type: [array, "null"], minItems: 1, items: { type: integer, minimum: 3 } }
+      seconds: { type: [number, "null"], exclusiveMinimum: 0, maximum: 3600 }
+  training:
+    type: object
+    additionalProperties: false
+    properties:
+      models: { type: [array, "null"], minItems: 1, items: { enum: [cnn, mlp] } }
+      modes: { type: array, minItems: 1, items: { enum: [eager, graph] } }
+      epochs: { type: [integer, "null"], minimum: 2 }
+      steps: { anyOf: [{ type: [integer, "null"], minimum: 1 }, { enum: [all] }] }
+      batch_size: { type: integer, minimum: 1 }

@@ -1,0 +1,74 @@
+"""Finds a conda that Snakemake accepts, or installs one in the user's cache."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from tfdyno.errors import BadRequest, TfdynoError, one_line
+from tfdyno.files import lock
+
+CHANNEL = "conda-forge"
+_OLDEST = (24, 7, 1)  # Snakemake's minimum
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("TFDYNO_CACHE")
+    folder = Path(chosen).expanduser().absolute() if chosen else user_cache_path("tfdyno")
+    if re.search(r"[\s'\"$`\\;&|<>()*?{}]", str(folder)):  # Snakemake does not quote it
+        raise BadRequest(f"conda cannot work in {folder}. Set TFDYNO_CACHE to a plainer path.")
+    return folder
+
+
+def provide() -> dict[str, str]:
+    """The environment variables under which Snakemake can build the environments."""
+    variables = {"CONDA_CHANNELS": CHANNEL, "CONDA_CHANNEL_PRIORITY": "strict"}
+    if not _has_usable_conda():
+        prefix = cache_folder() / "conda"
+        _install_once(prefix)
+        variables["PATH"] = os.pathsep.join([str(prefix / "condabin"), os.environ.get("PATH", "")])
+    return variables
+
+
+def _has_usable_conda() -> bool:
+    try:
+        answer = subprocess.run(["conda", "--version"], capture_output=True, text=True).stdout
+    except OSError:
+        return False
+    version = re.search(r"(\d+)\.(\d+)\.(\d+)", answer)
+    return version is not None and tuple(map(int, version.groups())) >= _OLDEST
+
+
+def _install_once(prefix: Path) -> None:
+    complete = prefix / ".complete"
+    if complete.exists():
+        return
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_suffix(".lock").open("w") as guard:
+        lock(guard.fileno(), wait=True)
+        if complete.exists():
+            return
+        print(f"installing conda in {prefix} (once)", flush=True)
+        shutil.rmtree(prefix, ignore_errors=True)
+        try:
+            asyncio.run(_install(prefix))
+        except Exception as error:  # rattler's errors share no base class
+            raise TfdynoError(
+                f"conda could not be installed from {CHANNEL} ({one_line(error)}). "
+                "Check the network, put your own conda on the PATH, or use --no-conda."
+            ) from None
+        complete.touch()
+
+
+async def _install(prefix: Path) -> None:
+    import rattler
+
+    wanted = [f"conda>={'.'.join(map(str, _OLDEST))}", "python=3.12"]
+    records = await rattler.solve(
+        [CHANNEL], wanted, virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, prefix, show_progress=False)

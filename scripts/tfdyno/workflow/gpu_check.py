@@ -1,0 +1,45 @@
+"""Runs a check that needs a GPU, and keeps its outcome for the report."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from tfdyno.errors import TfdynoError, describe_error
+from tfdyno.files import read_json, write_json
+from tfdyno.measure.format import FAILED, OK, PENDING, Check
+from tfdyno.measure.gpus import find_gpus
+from tfdyno.measure.rounds import gpu_verdict
+from tfdyno.workflow import paths
+
+NAME = "preprocess"
+_TITLE = "The GPU's preprocessing gives the CPU's bytes"
+
+
+def _file(target: str) -> Path:
+    return Path(paths.STORE.format(target=target, study=NAME, device="gpu"), "check.json")
+
+
+def _failure(target: str, cause: str) -> Check:
+    log = paths.JOB_LOG.format(target=target, study=NAME, device="gpu")
+    return Check(_TITLE, FAILED, f"{cause.rstrip('.')}. See {log}")
+
+
+def run(target: str, check: Callable[[], None]) -> None:
+    _file(target).unlink(missing_ok=True)
+    status, reason = gpu_verdict(find_gpus())
+    if status == PENDING:
+        try:
+            check()
+        except Exception as error:
+            write_json(_file(target), asdict(_failure(target, describe_error(error))))
+            raise
+        status = OK
+    write_json(_file(target), asdict(Check(_TITLE, status, reason)))
+    if status == FAILED:
+        raise TfdynoError(f"preprocessing on gpu: {reason}")
+
+
+def outcome(target: str) -> Check:
+    if _file(target).exists():
+        return Check(**read_json(_file(target)))
+    return _failure(target, "its job ended early or never started")

@@ -1,0 +1,54 @@
+"""One start of the workflow: its name, its hold on the work directory, and how its jobs ended."""
+
+import os
+import secrets
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from tfdyno.errors import BadRequest
+from tfdyno.files import lock
+from tfdyno.workflow import paths
+
+# Jobs and nested Snakemake calls learn the run's name from this variable.
+RUN_VARIABLE = "TFDYNO_RUN"
+INTERRUPTED = 130
+
+
+def new_name() -> str:
+    """Sorts by time, and differs between machines that start in the same second."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+
+
+def claim(directory: Path, run: str) -> IO[str]:
+    """Hold the work directory until the returned file is closed or this process dies."""
+    try:
+        (directory / paths.RUNS / run).mkdir(parents=True, exist_ok=True)
+        guard = (directory / paths.LOCK).open("w")
+    except OSError as error:
+        raise BadRequest(
+            f"cannot work in {directory}: {error.strerror}. Choose another --directory."
+        ) from None
+    if not lock(guard.fileno()):
+        guard.close()
+        raise BadRequest(f"another run is using {directory}. Wait, or choose another --directory.")
+    for earlier in (directory / paths.RUNS).iterdir():
+        if earlier.name != run:
+            shutil.rmtree(earlier, ignore_errors=True)
+    return guard
+
+
+def note_exit(directory: Path, run: str | None, status: int) -> None:
+    """Snakemake reports only that a job failed. This keeps how, once the user has been told why."""
+    if run and (folder := directory / paths.RUNS / run).is_dir():
+        (folder / f"exit-{status}").touch()
+
+
+def noted_exits(directory: Path, run: str) -> set[int]:
+    notes = (directory / paths.RUNS / run).glob("exit-*")
+    return {int(note.name.removeprefix("exit-")) for note in notes}
+
+
+def inherited_name() -> str | None:
+    return os.environ.get(RUN_VARIABLE)

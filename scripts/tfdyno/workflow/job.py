@@ -1,0 +1,36 @@
+"""The frame of every rule's script. Standard output is the terminal; standard error is the log."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from tfdyno.errors import TfdynoError, describe_error
+from tfdyno.workflow.invocation import INTERRUPTED, inherited_name, note_exit
+
+
+def say(message: str) -> None:
+    with suppress(BrokenPipeError):  # a closed terminal is no reason to lose a measurement
+        print(message, flush=True)
+    if not os.path.sameopenfile(1, 2):
+        print(message, file=sys.stderr, flush=True)
+
+
+def run(main: Callable[[], None]) -> NoReturn:
+    try:
+        main()
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except Exception as error:
+        if not isinstance(error, TfdynoError | OSError | ModuleNotFoundError):
+            traceback.print_exc()
+        say(f"error: {describe_error(error)}")
+        status = getattr(error, "exit_status", 1)
+    else:
+        sys.exit(0)
+    with suppress(OSError):
+        note_exit(Path(), inherited_name(), status)
+    sys.exit(status)

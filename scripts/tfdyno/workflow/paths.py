@@ -1,0 +1,28 @@
+"""Where things are: in the workflow's own folder, and relative to a work directory."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# An installed wheel carries the workflow in `bundle`. Otherwise this is <root>/scripts/tfdyno.
+ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
+
+SOURCE = "data/source.npz"
+RECORDS = "data/records"
+SHARDS = "data/shards"
+PREPROCESSED = "data/preprocessed"
+RESULTS = "results/results.csv"
+SAMPLES = "results/samples.csv"
+REPORT = "results/report.html"
+HISTORY = "history"
+
+STATE = ".tfdyno"
+LOCK = f"{STATE}/lock"
+RUNS = f"{STATE}/runs"
+CURRENT = f"{STATE}/current.json"
+
+# Patterns over a target, and for a job also over a study (or check) and a device.
+LAST_PROBE = STATE + "/probes/{target}.json"
+TIMING_LOCK = STATE + "/probes/{target}.lock"
+STORE = STATE + "/store/{target}/{study}-{device}"
+DONE = STORE + "/done"
+JOB_LOG = "logs/{target}/{study}-{device}.log"

@@ -22,7 +22,8 @@ def main() -> None:
     write_json(arguments.output, state)
     hardware = state["hardware"]
     gpu = "; ".join(hardware["gpu"]["devices"]) or "no usable GPU"
-    job.say(f"machine: {hardware['cpu']}, {hardware['usable_cores']} usable cores, {gpu}")
+    cores = f"{hardware['usable_cores']} usable core{'s' * (hardware['usable_cores'] > 1)}"
+    job.say(f"machine: {hardware['cpu']}, {cores}, {gpu}")
 
 
 if __name__ == "__main__":

@@ -74,11 +74,12 @@ class LabelledImages:
 def hold_out(everything: Split, seed: int) -> tuple[dict[str, Split], str]:
     """Shuffle, and set a fifth of each class aside for testing. Also returns a note saying so."""
     # RandomState, unlike Generator, promises the same stream in every NumPy release.
-    order = np.random.RandomState(seed).permutation(len(everything.labels))
+    random = np.random.RandomState(seed)
+    order = random.permutation(len(everything.labels))
     images, labels = everything.images[order], everything.labels[order]
     is_test = np.zeros(len(labels), bool)
     for label in np.unique(labels):
-        members = np.flatnonzero(labels == label)
+        members = random.permutation(np.flatnonzero(labels == label))
         is_test[members[: round(len(members) * _TEST_SHARE)]] = True
     splits = {
         "train": Split(images[~is_test], labels[~is_test]),

@@ -22,44 +22,35 @@ def require_device() -> None:
         ) from None
 
 
-def _mean_float32(x: Any, image: int, row: int, column: int) -> Any:
-    up, down, left, right = row - 1, row + 1, column - 1, column + 1
-    return NINTH * (
-        (x[image, up, left] + x[image, row, left] + x[image, down, left])
-        + (x[image, up, column] + x[image, row, column] + x[image, down, column])
-        + (x[image, up, right] + x[image, row, right] + x[image, down, right])
-    )
-
-
-def _mean_uint8(x: Any, image: int, row: int, column: int) -> Any:
-    total = np.uint32(4)
-    for down in range(-1, 2):
-        for across in range(-1, 2):
-            total = np.uint32(total + x[image, row + down, column + across])
-    return total // np.uint32(9)
-
-
-def _build_kernel(mean: Any) -> Any:
-    mean_at = cuda.jit(device=True)(mean)
-
+def _build_kernel(is_uint8: bool) -> Any:
+    # No device functions: Numba cannot compile a call to one on a machine without a driver.
     @cuda.jit
     def smooth_kernel(x: Any, out: Any) -> None:
         images, height, width = x.shape
-        column, first_row, first_image = cuda.grid(3)
+        j, first_row, first_image = cuda.grid(3)
         _, row_stride, image_stride = cuda.gridsize(3)
-        if column >= width:
+        if j >= width:
             return
-        for image in range(first_image, images, image_stride):
-            for row in range(first_row, height, row_stride):
-                if 0 < row < height - 1 and 0 < column < width - 1:
-                    out[image, row, column] = mean_at(x, image, row, column)
+        for n in range(first_image, images, image_stride):
+            for i in range(first_row, height, row_stride):
+                if not (0 < i < height - 1 and 0 < j < width - 1):
+                    out[n, i, j] = x[n, i, j]
+                elif is_uint8:
+                    total = np.uint32(4)
+                    for down in range(-1, 2):
+                        for across in range(-1, 2):
+                            total = np.uint32(total + x[n, i + down, j + across])
+                    out[n, i, j] = total // np.uint32(9)
                 else:
-                    out[image, row, column] = x[image, row, column]
+                    left = x[n, i - 1, j - 1] + x[n, i, j - 1] + x[n, i + 1, j - 1]
+                    centre = x[n, i - 1, j] + x[n, i, j] + x[n, i + 1, j]
+                    right = x[n, i - 1, j + 1] + x[n, i, j + 1] + x[n, i + 1, j + 1]
+                    out[n, i, j] = (left + centre + right) * NINTH
 
     return smooth_kernel
 
 
-KERNELS = {"float32": _build_kernel(_mean_float32), "uint8": _build_kernel(_mean_uint8)}
+KERNELS = {"float32": _build_kernel(is_uint8=False), "uint8": _build_kernel(is_uint8=True)}
 
 
 def launch(x: Any, out: Any) -> None:

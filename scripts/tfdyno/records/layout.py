@@ -34,7 +34,7 @@ class Layout:
         for name in ("shards", "records", "size"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise BadRequest(f"{name} is {value}; it must be 1 or more.")
-        if min(self.counts or (0,)) < 0 or min(self.fractions or (0,)) < 0:
+        if min(map(Fraction, self.counts or self.fractions or (0,))) < 0:
             raise BadRequest("counts and fractions cannot be negative.")
         if self.fractions and abs(sum(self.fractions) - 1) > Fraction(1, 10**6):
             raise BadRequest(f"the fractions add up to {float(sum(self.fractions)):g}, not to 1.")

@@ -30,7 +30,7 @@ def throughput_bars(results: Sequence[Result], ceilings: set[str]) -> Markup:
         {
             "mark": {"type": "bar"},
             "encoding": {
-                "x": x | {"field": "value", "axis": {"tickCount": 4, "format": "~s"}},
+                "x": x | {"field": "value", "axis": {"tickCount": 3}},
                 "color": {"field": "colour", "type": "nominal", "scale": None},
                 "description": {"field": "description"},
             },

@@ -49,6 +49,7 @@ class Witness:
             model.train_function = train_function
             context.enable_run_metadata()
             try:
+                context.export_run_metadata()  # drops the graphs of earlier cases in this process
                 logs = train_function(iterator)
                 graphs = context.export_run_metadata().function_graphs
             finally:

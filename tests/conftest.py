@@ -1,0 +1,40 @@
+"""Imports nothing heavy, so that tests/kernels runs with NumPy, Numba and pytest alone."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def tf():
+    """TensorFlow with its CPU split in two, so that a second device can play the accelerator."""
+    import tensorflow
+
+    tensorflow.config.set_visible_devices([], "GPU")
+    (cpu,) = tensorflow.config.list_physical_devices("CPU")
+    halves = [tensorflow.config.LogicalDeviceConfiguration()] * 2
+    tensorflow.config.set_logical_device_configuration(cpu, halves)
+    return tensorflow
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    if "TFDYNO_TEST_DATA" not in os.environ:
+        pytest.skip("TFDYNO_TEST_DATA does not name a folder of real files from other programs")
+    return Path(os.environ["TFDYNO_TEST_DATA"])
+
+
+@pytest.fixture
+def fake_nvidia_smi(tmp_path, monkeypatch):
+    """Puts an nvidia-smi on the PATH that prints `output`: a driver with no GPU behind it."""
+
+    def install(output, status=0):
+        program = tmp_path / "bin" / "nvidia-smi"
+        program.parent.mkdir(exist_ok=True)
+        program.write_text(f"#!/bin/sh\ncat <<'END'\n{output}\nEND\nexit {status}\n")
+        program.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+    return install

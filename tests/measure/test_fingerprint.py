@@ -1,0 +1,87 @@
+import math
+import os
+
+import pytest
+
+from tfdyno.measure import fingerprint, hardware
+from tfdyno.measure.gpus import find_gpus
+
+TWO_GPUS = "0, GPU-aa, NVIDIA T4, 15360 MiB, 570.1\n1, GPU-bb, NVIDIA L4, 23034 MiB, 570.1"
+T4, L4 = "NVIDIA T4, 15360 MiB", "NVIDIA L4, 23034 MiB"
+
+
+@pytest.mark.parametrize(
+    "visible, devices",
+    [
+        (None, [T4, L4]),
+        ("1", [L4]),
+        ("GPU-b", [L4]),
+        ("1,7,0", [L4]),
+        ("7", []),
+        ("", []),
+        ("-1", []),
+    ],
+)
+def test_gpus_follow_cuda_visible_devices(fake_nvidia_smi, monkeypatch, visible, devices):
+    fake_nvidia_smi(TWO_GPUS)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    gpu = find_gpus()
+    assert (gpu["state"], gpu["devices"]) == ("present" if devices else "absent", devices)
+
+
+@pytest.mark.parametrize(
+    "driver, device_file, state",
+    [
+        (None, False, "absent"),
+        ("nouveau", False, "broken"),
+        ("nvidia", False, "absent"),
+        ("nvidia", True, "present"),
+    ],
+)
+def test_gpus_without_nvidia_smi(tmp_path, monkeypatch, driver, device_file, state):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if driver:
+        card = tmp_path / "sys/bus/pci/devices/0000:01:00.0"
+        card.mkdir(parents=True)
+        (card / "vendor").write_text("0x10de\n")
+        (card / "class").write_text("0x030000\n")
+        (card / "driver").symlink_to(f"../../drivers/{driver}")
+    if device_file:
+        (tmp_path / "dev").mkdir()
+        (tmp_path / "dev/nvidia0").touch()
+    assert find_gpus(tmp_path)["state"] == state
+
+
+def test_the_tightest_cpu_quota_counts(tmp_path):
+    assert hardware.cpu_quota(tmp_path, "0::/a/b") == math.inf
+    (tmp_path / "a/b").mkdir(parents=True)
+    (tmp_path / "a/b/cpu.max").write_text("max 100000\n")
+    (tmp_path / "a/cpu.max").write_text("150000 100000\n")
+    assert hardware.cpu_quota(tmp_path, "0::/a/b") == 1.5
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_usable_cores_follow_affinity():
+    allowed = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, [min(allowed)])
+        assert hardware.describe()["usable_cores"] == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def test_results_are_valid_only_while_the_hardware_equals_the_previous_runs(
+    tmp_path, fake_nvidia_smi
+):
+    def since(run, driver, again=()):
+        fake_nvidia_smi(f"0, GPU-aa, NVIDIA T4, 15360 MiB, {driver}")
+        state = fingerprint.probe(tmp_path / "probe.json", run, ["x", "y"], again)
+        return "".join(state["since"].values())
+
+    assert since("1", "old") == "11"
+    assert since("2", "old") == "11"
+    assert since("3", "old", again=["y"]) == "13"
+    assert since("4", "new") == "44"
+    assert since("5", "old") == "55"

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import pytest
+
+from support import ROOT
+from tfdyno.measure.format import Case
+from tfdyno.measure.hardware import usable_cores
+from tfdyno.measure.rounds import Job, run_job
+from tfdyno.measure.store import Store
+from tfdyno.measure.study import Study
+
+CASES = [Case("toy", name, mode, "cpu", "1") for name, mode in ("ax", "bx", "cy")]
+RUNNERS = dict.fromkeys(("cpu", "gpu"), "toy_runner")
+STUDY = Study("toy", None, RUNNERS, {}, ("numpy",), (), process_of=lambda case: case.variant)
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    return Job(
+        STUDY, "cpu", CASES, 2, Store(tmp_path / "store"), "first", log="the.log", data=tmp_path
+    )
+
+
+def run(job, say=print, **changes):
+    """The measurements by workload, and the calls that the children saw."""
+    log = job.data / "calls"
+    log.write_text("")
+    measurements = run_job(replace(job, **changes), say)
+    calls = [line.split() for line in log.read_text().splitlines()]
+    return {measurement.case.workload: measurement for measurement in measurements}, calls
+
+
+def names(calls):
+    return "".join(call[0] for call in calls)
+
+
+def test_rounds_interleave_in_fresh_processes_with_all_usable_cores(job, monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "77")
+    measurements, calls = run(job)
+    assert names(calls) == "abc" + "cab"
+    a1, b1, c1, c2, a2, b2 = (call[1] for call in calls)
+    assert (a1, a2) == (b1, b2) and len({a1, c1, c2, a2}) == 4
+    assert {call[2] for call in calls} == {str(usable_cores())}
+    assert all(m.status == "ok" and len(m.replicates) == 2 for m in measurements.values())
+    assert measurements["a"].replicates[0].timings["startup"][0] > 0
+
+
+def test_a_second_run_measures_nothing_and_keeps_the_first_runs_name(job):
+    first, _ = run(job)
+    second, calls = run(job, run="second")
+    assert calls == [] and second == first
+
+
+@pytest.mark.parametrize(
+    "change, expected",
+    [
+        ({"since": "new hardware"}, "abc"),
+        ({"data_description": {"digest": "other"}}, "abc"),
+        ({"study": replace(STUDY, libraries=("numba",))}, "abc"),
+        ({"study": replace(STUDY, packages=("kernels",))}, "abc"),
+        ({"cases": [*CASES[:2], replace(CASES[2], settings={"seed": 1})]}, "c"),
+    ],
+)
+def test_a_change_measures_what_it_affects(job, change, expected):
+    run(job, replicates=1)
+    assert names(run(job, replicates=1, **change)[1]) == expected
+
+
+@pytest.mark.parametrize(
+    "fault, reason", [("raise", "ValueError: a wrong answer"), ("kill", "killed by SIGKILL")]
+)
+def test_a_failure_costs_one_case_and_only_that_is_retried(job, fault, reason):
+    (job.data / f"a.{fault}").touch()
+    measurements, _ = run(job)
+    assert [m.status for m in measurements.values()] == ["failed", "ok", "ok"]
+    assert reason in measurements["a"].reason and measurements["a"].reason.endswith("See the.log")
+
+    (job.data / f"a.{fault}").unlink()
+    measurements, calls = run(job, run="second")
+    assert names(calls) == "aa"
+    assert [(m.status, m.reason, m.run) for m in measurements.values()] == [
+        ("ok", "", run_name) for run_name in ("second", "first", "first")
+    ]
+
+
+def test_an_interrupted_job_keeps_its_finished_rounds(job):
+    def interrupt(message):
+        if "round 2" in message:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(job, interrupt)
+    measurements, calls = run(job, run="second")
+    assert names(calls) == "cab"
+    assert [replicate.run for replicate in measurements["a"].replicates] == ["first", "second"]
+
+
+def test_a_damaged_store_entry_is_measured_again(job):
+    run(job, replicates=1)
+    job.store._path(CASES[1]).write_text("{")
+    assert names(run(job, replicates=1)[1]) == "b"
+
+
+@pytest.mark.parametrize(
+    "output, code, status",
+    [("No devices were found", 6, "skipped"), ("version mismatch", 18, "failed")],
+)
+def test_gpu_cases_are_not_tried_without_a_usable_gpu(job, fake_nvidia_smi, output, code, status):
+    fake_nvidia_smi(output, code)
+    measurements, calls = run(job, device="gpu")
+    assert calls == []
+    assert all(m.status == status and m.reason for m in measurements.values())

@@ -1,0 +1,124 @@
+import codecs
+import re
+
+import pytest
+
+from support import ROOT, write_idx_pair
+from tfdyno import config
+from tfdyno.cli import main
+from tfdyno.config.checking import _keys
+from tfdyno.config.reading import Layer, read_assignment, read_file, schema
+from tfdyno.studies import STUDIES
+
+DEFAULTS = ROOT / "config.yaml"
+
+
+def resolve(directory, *assignments):
+    return config.resolve(DEFAULTS, directory, map(read_assignment, assignments))
+
+
+def test_defaults_schema_and_docs_have_the_same_keys():
+    def leaves(values, prefix=""):
+        for key, value in values.items():
+            yield from leaves(value, f"{key}.") if isinstance(value, dict) else [prefix + key]
+
+    defaults = set(leaves(read_file(DEFAULTS).values))
+    sections = {key.partition(".")[0] for key in defaults if "." in key}
+    assert set(_keys(schema())) - sections == defaults
+    page = (
+        (ROOT / "docs/configuration.md")
+        .read_text()
+        .partition("## Settings")[2]
+        .partition("\n## ")[0]
+    )
+    assert set(re.findall(r"^\| `([\w.]+)`", page, re.MULTILINE)) == defaults
+    assert set(schema()["properties"]["studies"]["items"]["enum"]) == set(STUDIES)
+
+
+@pytest.mark.parametrize("preset", ["smoke", "quick", "full"])
+def test_a_preset_completes_every_study_and_resolves_to_itself(tmp_path, preset):
+    settings = resolve(tmp_path, f"preset={preset}", "shards.size=2 MB", "training.steps=all")
+    assert all(None not in settings[study].values() for study in STUDIES)
+    assert config.resolve(DEFAULTS, tmp_path, [Layer(settings, "again", tmp_path)]) == settings
+
+
+def test_later_layers_win_and_the_preset_only_fills_gaps(tmp_path):
+    (tmp_path / "config.yaml").write_text("seed: 5\nreplicates: 3\ntraining: {epochs: 9}\ndata:\n")
+    settings = resolve(tmp_path, "seed=6", "preset=smoke")
+    assert (settings["seed"], settings["replicates"]) == (6, 3)
+    assert (settings["training"]["epochs"], settings["training"]["steps"]) == (9, 4)
+
+
+@pytest.mark.parametrize(
+    "written, clean",
+    [
+        ("devices=GPU", "devices=[gpu]"),
+        ("devices=[cpu, CPU]", "devices=[cpu]"),
+        ("kernel.seconds=1e-3", "kernel.seconds=0.001"),
+        ("kernel.sizes=1e4", "kernel.sizes=[10000]"),
+        ("shards.size=200 MB", "shards.size=200000000"),
+        ("preprocess.filter=None", "preprocess.filter=none"),
+        ("shards.index=Yes", "shards.index=true"),
+        ("training={epochs: 3}", "training.epochs=3"),
+    ],
+)
+def test_values_as_people_write_them(tmp_path, written, clean):
+    assert resolve(tmp_path, written) == resolve(tmp_path, clean) != resolve(tmp_path)
+
+
+@pytest.mark.parametrize("label", ["007", "1.10", "no", "#1", "a: b", "[x", "=1+1", "{x}", "Büro"])
+def test_a_label_stays_text(tmp_path, label):
+    assert resolve(tmp_path, f"label={label}")["label"] == label
+
+
+@pytest.mark.parametrize("start, encoding", [(codecs.BOM_UTF8, "utf-8"), (b"", "utf-16")])
+def test_files_saved_on_windows(tmp_path, start, encoding):
+    (tmp_path / "config.yaml").write_bytes(start + "label: Büro\r\nseed: 3\r\n".encode(encoding))
+    assert [resolve(tmp_path)[key] for key in ("label", "seed")] == ["Büro", 3]
+
+
+def test_a_relative_path_starts_where_it_was_written(tmp_path, monkeypatch):
+    write_idx_pair(tmp_path / "digits", "train", 20)
+    (tmp_path / "config.yaml").write_text("data: {source: idx, path: digits}")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path / "digits")
+    for assignments in ([], ["data.path=."], ["data.path=~/digits"]):
+        assert resolve(tmp_path, *assignments)["data"]["path"] == str(tmp_path / "digits")
+
+
+@pytest.mark.parametrize(
+    "arguments, content, message",
+    [
+        (
+            ["--set", "data.sorce=idx"],
+            "",
+            "data.sorce is not a setting. The nearest one is data.source",
+        ),
+        (["--set", "epochs=3"], "", "nearest one is training.epochs"),
+        (["--set", "trainig.epochs=3"], "", "nearest one is training"),
+        (["--set", "data.source=tdfs"], "", "sample or tfds or idx. Did you mean tfds?"),
+        (["--set", "replicates=0"], "", "replicates is 0, but must be a whole number from 1"),
+        (["--set", "training.steps=many"], "", "a whole number from 1, or all"),
+        (["--set", "kernel.seconds=nan"], "", "must be a number above 0"),
+        (["--set", "devices=[]"], "", "each cpu or gpu"),
+        (["--set", "shards.size=big"], "", "'big' is not a size"),
+        (["--set", "seed"], "", "KEY=VALUE"),
+        (["--set", "data.source=idx"], "", "set data.path"),
+        (["--set", "data.path=digits"], "", "Set data.source to idx or tfds"),
+        (["--preset", "quik"], "", "Did you mean quick?"),
+        (["--study", "kernels"], "", "Did you mean kernel?"),
+        (["--configfile", "absent.yaml"], "", "cannot read the config file absent.yaml"),
+        (["--", "--directory=x"], "", "before the `--`"),
+        ([], "lable: x", "config.yaml: lable is not a setting. The nearest one is label"),
+        ([], "data.source: idx", "not with a dot"),
+        ([], "seed: 1\nseed: 2", "line 2: found duplicate key"),
+        ([], "data:\n\tsource: idx", "line 2"),
+        ([], "- seed", "the config is ['seed']"),
+        ([], "label: B\xfcro", "Save it as UTF-8"),
+    ],
+)
+def test_a_bad_request_is_refused_before_any_job(tmp_path, capsys, arguments, content, message):
+    (tmp_path / "config.yaml").write_text(content, encoding="latin-1")
+    assert main(["run", "--no-conda", "--directory", str(tmp_path), *arguments]) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]

@@ -1,0 +1,40 @@
+"""The wheel, away from the checkout, through the real conda environments."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from support import ROOT
+from workflow_support import history, rows, run
+
+pytestmark = pytest.mark.workflow
+
+
+def test_an_installed_wheel_runs_smoke_with_conda(tmp_path, monkeypatch):
+    uv, venv = os.environ.get("UV", "uv"), tmp_path / "an install"
+    subprocess.run([uv, "build", "--quiet", "--out-dir", tmp_path, ROOT], check=True)
+    subprocess.run([uv, "venv", "--quiet", venv], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    subprocess.run([uv, "pip", "install", "--quiet", "--python", venv, wheel], check=True)
+    assert not list(venv.glob("lib/*/site-packages/tensorflow*"))
+
+    # A job that saw the caller's packages would import this one.
+    (tmp_path / "leak").mkdir()
+    (tmp_path / "leak/vl_convert.py").write_text("raise SystemExit('the path leaked')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "leak"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    directory, options = tmp_path / "work", {"command": [venv / "bin/tfdyno"], "conda": True}
+    output = run(directory, cwd=tmp_path, **options)
+
+    assert "warning" not in output  # such as a pin file that would not install
+    log = (directory / "logs/snakemake.log").read_text()
+    assert len(set(re.findall(r"Activating conda environment: (.*)", log))) == 5  # none for CUDA
+    statuses = {(row["device"], row["status"]) for row in rows(directory).values()}
+    assert statuses == {("cpu", "ok"), ("gpu", "skipped")}
+    assert (directory / "results/report.html").read_text().count("<svg") >= 2
+
+    stored = history(directory)
+    assert "nothing new to measure" in run(directory, cwd=tmp_path, **options)
+    assert history(directory) == stored

@@ -1,0 +1,187 @@
+"""The workflow in the current environment, as `--no-conda` runs it."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support import ROOT, write_idx_pair
+from tfdyno.measure.hardware import usable_cores
+from workflow_support import (
+    descendants,
+    finish,
+    history,
+    rows,
+    run,
+    start,
+    wait_for_line,
+    wait_for_process,
+)
+
+pytestmark = pytest.mark.workflow
+KERNEL = ("--study", "kernel")
+EAGER, GRAPH = "training/cnn/eager/cpu/512", "training/cnn/graph/cpu/512"
+
+
+@pytest.fixture(autouse=True)
+def no_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture
+def directory(tmp_path):
+    return tmp_path / "my wörk {dir} 'x' $HOME"
+
+
+def runs_of(directory):
+    return {case: row["run"] for case, row in rows(directory).items()}
+
+
+def test_a_whole_run_and_its_reruns(directory, tmp_path):
+    digits = tmp_path / "di{gi}ts; $(x)"
+    write_idx_pair(digits, "train", 60)
+    source = ("--set", "data.source=idx", "--set", f"data.path={digits}")
+
+    # Without the machine resource, these arguments would let jobs overlap.
+    process = start(
+        directory, *source, "--", "--cores", "8", "--max-threads", "1", "--resources", "a=1"
+    )
+    seen = set()
+    while process.poll() is None:
+        scripts = [
+            name for name, _ in descendants(process) if (ROOT / f"scripts/{name}.py").exists()
+        ]
+        assert len(set(scripts)) == 1 or not any(name.startswith("study") for name in scripts)
+        seen.update(scripts)
+        time.sleep(0.02)
+    assert {"study_kernel", "study_training"} <= seen
+    assert "held out" in finish(process)
+    first, stored = rows(directory), history(directory)
+    for row in first.values():
+        expected = ("ok", "cpu") if row["device"] == "cpu" else ("skipped", "")
+        assert (row["status"], row["ran_on"]) == expected
+    assert len(stored) == 1
+
+    # None of these is a reason to measure.
+    shutil.rmtree(directory / "data/preprocessed")
+    output = run(directory, *source, "--set", "label==1+1 '$(x)' {y}", "--set", "shards.count=10")
+    assert "round" not in output and output.endswith(f"report: {directory}/results/report.html\n")
+    assert history(directory) == stored
+    renamed = {case: row | {"machine": "'=1+1 '$(x)' {y}"} for case, row in first.items()}
+    assert rows(directory) == renamed
+
+    write_idx_pair(digits, "train", 64)
+    run(directory, *source, "--set", "training.modes=graph")
+    changed = {case for case, name in runs_of(directory).items() if name != first[case]["run"]}
+    assert changed == {GRAPH, GRAPH.replace("cpu", "gpu")}
+    assert len(history(directory)) == 2 and stored.items() <= history(directory).items()
+
+
+def test_a_killed_case_fails_alone_and_is_retried_alone(directory):
+    process = start(directory)
+    wait_for_line(process, "training on cpu")
+    wait_for_process(process, "tfdyno.measure.child").kill()
+    finish(process, status=1)
+    before = rows(directory)
+    assert [case for case, row in before.items() if row["status"] == "failed"] == [EAGER]
+    assert (directory / before[EAGER]["reason"].partition("See ")[2]).exists()
+    assert "killed by SIGKILL" in (directory / "results/report.html").read_text()
+
+    run(directory)
+    after = rows(directory)
+    assert [case for case in after if after[case] != before[case]] == [EAGER]
+    assert after[EAGER]["status"] == "ok"
+
+
+def test_a_killed_job_still_gives_a_report(directory):
+    process = start(directory, *KERNEL, "--set", "replicates=3")
+    wait_for_line(process, "round 2")
+    wait_for_process(process, "study_kernel").kill()
+    finish(process, status=1)
+    statuses = {(row["device"], row["status"]) for row in rows(directory).values()}
+    assert statuses == {("cpu", "failed"), ("gpu", "skipped")}
+    assert "its job ended before this case did" in (directory / "results/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "stop, status",
+    [
+        (lambda pid: os.killpg(pid, signal.SIGINT), 130),
+        (lambda pid: os.kill(pid, signal.SIGTERM), 130),
+        (lambda pid: os.killpg(pid, signal.SIGKILL), -9),
+    ],
+    ids=["ctrl-c", "terminate", "kill"],
+)
+def test_an_interrupted_run_resumes(directory, stop, status):
+    arguments = (*KERNEL, "--set", "replicates=3")
+    process = start(
+        directory, *arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    wait_for_line(process, "round 2")
+    stop(process.pid)
+    finish(process, status)
+    assert history(directory) == {}
+    output = run(directory, *arguments)
+    assert "round 1" not in output and "round 3" in output
+    assert {row["replicates"] for row in rows(directory).values() if row["device"] == "cpu"} == {
+        "3"
+    }
+
+
+def test_a_busy_directory_is_refused(directory):
+    process = start(directory, *KERNEL)
+    wait_for_line(process, "machine:")
+    assert "another run is using" in run(directory, *KERNEL, status=2)
+    finish(process)
+
+
+def test_an_unusable_gpu_fails_its_rows_and_blocks_no_cpu_work(directory, fake_nvidia_smi):
+    if os.path.exists("/dev/nvidiactl"):  # noqa: PTH110
+        pytest.skip("this machine's real GPU would answer for the fake one")
+    fake_nvidia_smi("0, GPU-1, NVIDIA T4, 15360 MiB, 570.1")
+    output = run(directory, status=1)
+    statuses = {(row["device"], row["status"]) for row in rows(directory).values()}
+    assert statuses == {("cpu", "ok"), ("gpu", "failed")}
+    assert "TensorFlow cannot use it" in output
+    assert "gives the CPU's bytes” failed: Numba cannot use a CUDA GPU" in output
+
+
+@pytest.mark.skipif(
+    usable_cores() < 2 or not shutil.which("taskset"), reason="needs two cores and taskset"
+)
+def test_new_hardware_and_again_measure_again(directory):
+    one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable, "-m", "tfdyno"]
+    run(directory, *KERNEL)
+    assert "1 usable core," in run(directory, *KERNEL, command=one_core)
+    run(directory, *KERNEL)
+    run(directory, *KERNEL, "--again")
+    assert len(history(directory)) == 4
+    assert not (directory / "data").exists()
+
+
+def test_a_damaged_source_stops_the_run_before_anything_is_measured(directory, tmp_path):
+    write_idx_pair(tmp_path, "train", 20)
+    (tmp_path / "train-labels-idx1-ubyte").write_text("junk")
+    output = run(directory, "--set", "data.source=idx", "--set", f"data.path={tmp_path}", status=1)
+    assert "is not an IDX file" in output and "round" not in output
+    assert history(directory) == {}
+
+
+def test_plain_snakemake_does_the_same_job(directory):
+    command = [
+        sys.executable,
+        "-m",
+        "snakemake",
+        "--directory",
+        directory,
+        "--config",
+        "preset=smoke",
+    ]
+    refused = subprocess.run([*command, "studie=kernel"], cwd=ROOT, capture_output=True, text=True)
+    assert refused.returncode == 2 and "The nearest one is studies" in refused.stderr
+    subprocess.run([*command, "studies=kernel"], cwd=ROOT, check=True)
+    assert "nothing new to measure" in run(directory, *KERNEL)

@@ -4,7 +4,7 @@
 label: null # the machine's name in the results; null is its host name
 preset: quick # smoke, quick or full
 seed: 0 # for the held-out split, the random images, the weights and the data order
-studies: null # one or more of kernel and training; null is all
+studies: null # one or more of kernel, training and records; null is all
 devices: [cpu, gpu] # without a GPU, its rows are skipped
 replicates: null # fresh processes a case; preset
 again: false # measure even what has a valid result
@@ -35,3 +35,9 @@ training:
   epochs: null # 2 or more, as the first is not steady; preset
   steps: null # an epoch, or `all` for the whole training split; preset
   batch_size: 128
+
+records:
+  size: null # of the file that is split; preset
+  gzip_size: null # of the file that is split into gzip shards; preset
+  examples: null # how many Examples are created; preset
+  seconds: null # a replicate repeats each case until it has taken this long; preset

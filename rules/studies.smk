@@ -1,4 +1,4 @@
-# Input:  the machine, and data/preprocessed/
+# Input:  the machine, data/records/ and data/preprocessed/
 # Output: measurements in .tfdyno/store/
 #
 # The store is not a declared output, because Snakemake deletes those before a retry. A study's
@@ -63,5 +63,26 @@ rule study_training:
         script=plan.script("study_training"),
         settings=lambda wildcards: plan.settings_json("training", wildcards.target),
         trigger=lambda wildcards: plan.trigger("training", **wildcards),
+    shell:
+        STUDY_COMMAND
+
+
+rule study_records:
+    input:
+        paths.RECORDS,
+        ancient(plan.data_to_prepare),
+    output:
+        touch(expand(paths.DONE, study="records", allow_missing=True)),
+    log:
+        expand(paths.JOB_LOG, study="records", allow_missing=True),
+    conda:
+        lambda wildcards: plan.environment("records", **wildcards)
+    threads: workflow.cores
+    resources:
+        machine=WHOLE_MACHINE,
+    params:
+        script=plan.script("study_records"),
+        settings=lambda wildcards: plan.settings_json("records", wildcards.target),
+        trigger=lambda wildcards: plan.trigger("records", **wildcards),
     shell:
         STUDY_COMMAND

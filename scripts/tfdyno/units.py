@@ -18,3 +18,11 @@ def parse_size(text: str | int) -> int:
     if size < 1:
         raise BadRequest(f"{text!r} is not a size. Write it like 200MB, 1.5GiB or 4096.")
     return size
+
+
+def format_size(size: int) -> str:
+    """The shortest exact form, such as `2GB` or `1500kB`."""
+    for power, unit in ((4, "TB"), (3, "GB"), (2, "MB"), (1, "kB")):
+        if size % 1000**power == 0:
+            return f"{size // 1000**power}{unit}"
+    return f"{size}B"

@@ -14,11 +14,11 @@ from tfdyno.files import read_json
 from tfdyno.report import page, tables
 
 STORED = ROOT / "tests/stored/run-format-1.json"
-PROMISED_COLUMNS = (
-    "machine target node run case study workload variant device size params status reason ran_on "
-    "replicates seconds seconds_low seconds_high throughput unit of_limit accuracy loss "
-    "startup_seconds first_seconds"
-).split()
+PROMISED_HEADER = (
+    "machine,target,node,run,case,study,workload,variant,device,size,params,status,reason,ran_on,"
+    "replicates,seconds,seconds_low,seconds_high,throughput,unit,of_limit,accuracy,loss,"
+    "startup_seconds,first_seconds"
+)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_format_1_opens_whole(run):
 
 def test_results_have_one_row_a_case(run, tmp_path):
     rows = table(tables.write_results, run, tmp_path)
-    assert list(rows[0])[: len(PROMISED_COLUMNS)] == PROMISED_COLUMNS
+    assert ",".join(rows[0]).startswith(PROMISED_HEADER)
     assert [row["case"] for row in rows] == [m.case.key for m in run.measurements]
     for row in rows:
         if row["status"] == "ok":

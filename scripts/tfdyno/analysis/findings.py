@@ -47,5 +47,6 @@ def _questions(measured: Sequence[Result]) -> Iterator[tuple[Result, str, str]]:
     for result in sorted(tuned, key=lambda result: result.measurement.replicates[0].work):
         case = result.case
         largest[result.measurement.target, case.study, case.workload, case.device] = result
-    for result in largest.values():
-        yield result, "variant", "baseline"
+    yield from (
+        (result, "variant", "baseline") for result in measured if result in largest.values()
+    )

@@ -18,14 +18,17 @@ class Result:
     unit: str = ""
     ran_on: str = ""
     of_limit: float | None = None
-    startup: float | None = None
-    first: float | None = None
-    loss: float | None = None
-    accuracy: float | None = None
 
     @property
     def case(self) -> Case:
         return self.measurement.case
+
+    def typical(self, name: str) -> float | None:
+        """The median over the replicates of a phase's or a value's last entry."""
+        replicates = self.measurement.replicates if self.seconds else []
+        series = [(replicate.timings | replicate.values).get(name) for replicate in replicates]
+        last_values = [values[-1] for values in series if values]
+        return median(last_values) if last_values else None
 
     def speed_against(self, other: "Result") -> Estimate:
         return paired_ratio(other.by_round, self.by_round)
@@ -45,12 +48,6 @@ def _summarise(measurement: Measurement) -> Result:
     if measurement.status != OK:
         return Result(measurement)
     replicates = measurement.replicates
-
-    def typical(name: str) -> float | None:
-        series = [(replicate.timings | replicate.values).get(name) for replicate in replicates]
-        last_values = [values[-1] for values in series if values]
-        return median(last_values) if last_values else None
-
     by_round = [median(replicate.timings["steady"]) for replicate in replicates]
     seconds = geometric_mean(by_round)
     return Result(
@@ -60,8 +57,4 @@ def _summarise(measurement: Measurement) -> Result:
         throughput=seconds.divided_into(replicates[0].work),
         unit=replicates[0].unit,
         ran_on=replicates[0].ran_on,
-        startup=typical("startup"),
-        first=typical("first"),
-        loss=typical("loss"),
-        accuracy=typical("accuracy"),
     )

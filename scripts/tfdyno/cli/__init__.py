@@ -1,10 +1,13 @@
 """The `tfdyno` command. Each subcommand imports what it needs only when it is chosen."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
-from tfdyno.cli import run
+from tfdyno.cli import records, run
+from tfdyno.cli.terminal import show
 from tfdyno.errors import TfdynoError, describe_error
 
 
@@ -15,6 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     run.add_to(commands)
+    records.add_to(commands)
     arguments = parser.parse_args(argv)
     if arguments.version:
         from importlib.metadata import version
@@ -23,11 +27,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     if "handler" not in arguments:
         parser.error("name a command, such as `tfdyno run`")
+    # These clean up as Ctrl-C does. Under nohup, SIGHUP stays ignored.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
     try:
-        return arguments.handler(arguments)
-    except (TfdynoError, OSError) as error:
-        print(f"error: {describe_error(error)}", file=sys.stderr)
+        status = arguments.handler(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (TfdynoError, OSError, MemoryError) as error:
+        show(f"error: {describe_error(error)}", file=sys.stderr)
         return getattr(error, "exit_status", 1)
     except KeyboardInterrupt:
         print("\ninterrupted", file=sys.stderr)
-        return 130
+        return 128 + signal.SIGINT

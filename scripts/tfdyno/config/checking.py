@@ -13,6 +13,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from tfdyno.config.reading import Layer, schema
 from tfdyno.datasets.idx_names import find_pairs
 from tfdyno.errors import BadRequest
+from tfdyno.studies import STUDIES
 from tfdyno.units import parse_size
 
 _NULLS = ("", "~", "null")
@@ -128,6 +129,9 @@ def _nearest_key(key: str) -> str:
 
 def check_combination(settings: dict[str, Any]) -> None:
     data, shards = settings["data"], settings["shards"]
+    studies = [STUDIES[name] for name in settings["studies"] or STUDIES]
+    if not any(device in study.runners for study in studies for device in settings["devices"]):
+        raise BadRequest("the chosen studies run only on the CPU. Add cpu to devices.")
     if data["source"] == "idx":
         if not data["path"]:
             raise BadRequest("data.source is idx, so set data.path to the folder of IDX files.")

@@ -5,7 +5,7 @@ properties:
   label: { type: [string, "null"], minLength: 1 }
   preset: { enum: [smoke, quick, full] }
   seed: { type: integer, minimum: 0, maximum: 2147483647 }
-  studies: { type: [array, "null"], minItems: 1, items: { enum: [kernel, training] } }
+  studies: { type: [array, "null"], minItems: 1, items: { enum: [kernel, training, records] } }
   devices: { type: array, minItems: 1, items: { enum: [cpu, gpu] } }
   replicates: { type: [integer, "null"], minimum: 1 }
   again: { type: boolean }
@@ -46,3 +46,11 @@ properties:
       epochs: { type: [integer, "null"], minimum: 2 }
       steps: { anyOf: [{ type: [integer, "null"], minimum: 1 }, { enum: [all] }] }
       batch_size: { type: integer, minimum: 1 }
+  records:
+    type: object
+    additionalProperties: false
+    properties:
+      size: { type: [string, "null"], format: size }
+      gzip_size: { type: [string, "null"], format: size }
+      examples: { type: [integer, "null"], minimum: 1 }
+      seconds: { type: [number, "null"], exclusiveMinimum: 0, maximum: 3600 }

@@ -1,5 +1,6 @@
 """gzip and zlib: recognised by content, read strictly, written in independent pieces."""
 
+import re
 import struct
 import zlib
 from collections.abc import Generator, Iterator
@@ -20,6 +21,7 @@ except ImportError:
 
 COMPRESSIONS = ("none", "gzip", "zlib")
 GZIP_MAGIC = b"\x1f\x8b\x08"
+STREAM_STARTS = {"gzip": re.compile(GZIP_MAGIC), "zlib": re.compile(rb"\x78[\x01\x5e\x9c\xda]")}
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _READ_SIZE = 1 << 17
 _INFLATE_SIZE = 1 << 20
@@ -27,11 +29,11 @@ _REPLAY_SIZE = 1 << 12
 
 
 class BrokenStream(Exception):
-    """The compressed data is damaged, in the stream that starts at byte `start` of the file."""
+    """The stream that starts at byte `start` of the file is unreadable from `position` on."""
 
-    def __init__(self, cause: str, start: int) -> None:
+    def __init__(self, cause: str, start: int, position: int) -> None:
         super().__init__(cause)
-        self.start = start
+        self.start, self.position = start, position
 
 
 def starts_stream(head: bytes, compression: str) -> bool:
@@ -40,12 +42,21 @@ def starts_stream(head: bytes, compression: str) -> bool:
     return len(head) >= 2 and head[0] & 0x8F == 8 and int.from_bytes(head[:2]) % 31 == 0
 
 
+def starts_like_records(file: BinaryIO) -> bool:
+    return detect(file) != "none" or _starts_with_header(file)
+
+
+def _starts_with_header(file: BinaryIO) -> bool:
+    file.seek(0)
+    return find_header(np.frombuffer(bytearray(file.read(HEADER)), np.uint8), 0) == 0
+
+
 def detect(file: BinaryIO) -> str:
+    # The header CRC decides first: some record lengths spell gzip's or zlib's magic.
+    if _starts_with_header(file):
+        return "none"
     file.seek(0)
     head = file.read(HEADER)
-    # The header CRC decides first: some record lengths spell gzip's or zlib's magic.
-    if find_header(np.frombuffer(bytearray(head), np.uint8), 0) == 0:
-        return "none"
     if starts_stream(head, "gzip"):
         return "gzip"
     if starts_stream(head, "zlib"):
@@ -66,7 +77,8 @@ def inflate(file: BinaryIO, compression: str, start: int = 0) -> Iterator[bytes]
         if not head:
             return
         if not starts_stream(head, compression):
-            raise BrokenStream(f"junk follows the {compression} data, at file byte {start}", start)
+            cause = f"junk follows the {compression} data, from byte {start} of the file"
+            raise BrokenStream(cause, start, start)
         start = yield from _inflate_stream(file, compression, start)
 
 
@@ -82,9 +94,10 @@ def _inflate_stream(file: BinaryIO, compression: str, start: int) -> Generator[b
         except _engine.error:
             yield from _replay(file, compression, start, delivered)
             cause = f"the {compression} data is corrupt or fails its checksum"
-            raise BrokenStream(cause, start) from None
+            raise BrokenStream(cause, start, file.tell() - 1) from None
         if not (data or piece or inflater.eof):
-            raise BrokenStream(f"the {compression} data is cut short: no trailer", start)
+            cause = f"the {compression} data is cut short: it has no trailer"
+            raise BrokenStream(cause, start, file.tell())
         delivered += len(piece)
         yield piece
     return file.tell() - len(inflater.unused_data)

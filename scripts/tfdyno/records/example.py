@@ -115,8 +115,9 @@ def decode_images(block: Block, shape: tuple[int, ...]) -> tuple[np.ndarray, np.
     """The images and labels that `encode_images` put in a block."""
     pixels, labels = [], []
     for payload in block.payloads():
-        image, label = _example_class().FromString(payload).features.entries
-        pixels.append(image.feature.bytes.value[0])
-        labels.append(label.feature.int64.value[0])
+        entries = _example_class().FromString(payload).features.entries
+        features = {entry.name: entry.feature for entry in entries}
+        pixels.append(features["image"].bytes.value[0])
+        labels.append(features["label"].int64.value[0])
     images = np.frombuffer(bytearray().join(pixels), np.uint8).reshape(len(block), *shape)
     return images, np.array(labels, np.int64)

@@ -15,7 +15,7 @@ FOOTER = 4
 OVERHEAD = HEADER + FOOTER
 
 # Why `scan` stopped.
-NEEDS_MORE, BAD_HEADER, BAD_PAYLOAD, TOO_LARGE = range(4)
+NEEDS_MORE, BAD_HEADER, BAD_PAYLOAD, TOO_LARGE, FULL = range(5)
 
 
 @dataclass
@@ -39,6 +39,10 @@ class Block:
     def slice(self, first: int, stop: int) -> "Block":
         return Block(self.data, self.bounds[first : stop + 1])
 
+    def release(self) -> None:
+        """Let go of the buffer, so that a huge record is freed before the next one is read."""
+        self.data = np.empty(0, np.uint8)
+
     def payloads(self) -> Iterator[memoryview]:
         view = self.data.data
         return (view[a + HEADER : b - FOOTER] for a, b in pairwise(self.bounds.tolist()))
@@ -58,6 +62,8 @@ def scan(
     position = bounds[0] = start
     count = 0
     while position + HEADER <= len(data):
+        if count + 1 == len(bounds):
+            return count, FULL
         if not _crc_matches(data, position, position + 8):
             return count, BAD_HEADER
         if load_word(data, position) > np.uint64(limit):

@@ -1,15 +1,12 @@
 """How `split` divides records among files, and what the files are called."""
 
-import re
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
 from tfdyno.errors import BadRequest
 
-ASSIGNMENTS = ("contiguous", "round-robin", "hash")
 MAX_SHARDS = 99_999
-SHARD_NAME = re.compile(r"(?P<stem>.*)-(?P<number>\d+)-of-(?P<total>\d+)(?P<suffix>.*)", re.DOTALL)
 
 
 def shard_name(name: str, number: int, total: int) -> str:
@@ -34,7 +31,7 @@ class Layout:
         for name in ("shards", "records", "size"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise BadRequest(f"{name} is {value}; it must be 1 or more.")
-        if min(map(Fraction, self.counts or self.fractions or (0,))) < 0:
+        if any(float(share) < 0 for share in self.counts or self.fractions or ()):
             raise BadRequest("counts and fractions cannot be negative.")
         if self.fractions and abs(sum(self.fractions) - 1) > Fraction(1, 10**6):
             raise BadRequest(f"the fractions add up to {float(sum(self.fractions)):g}, not to 1.")

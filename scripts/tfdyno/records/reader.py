@@ -44,6 +44,7 @@ class Window:
         self._file = file
         self._pieces = None if compression == "none" else inflate(file, compression, start)
         self._piece = memoryview(b"")
+        self._bounds = np.empty(BLOCK_SIZE // OVERHEAD + 2, np.int64)
         self.data = _NOTHING
         self.offset = 0
         self.at_end = False
@@ -53,7 +54,7 @@ class Window:
         """Drop `consumed` bytes and read on. The old buffer stays valid for whoever holds it."""
         kept = self.data[consumed:]
         if len(kept) < BLOCK_SIZE:
-            kept = kept.copy()  # so that a huge record is freed before the next one is read
+            kept = kept.copy()  # or this view would keep a huge buffer alive
         self.data = _NOTHING
         data = np.empty(max(at_least, len(kept), BLOCK_SIZE), np.uint8)
         filled = len(kept)
@@ -83,8 +84,7 @@ class Window:
 
     def scan(self, start: int, limit: int, check_payloads: bool = True) -> tuple[Block, int]:
         """The intact records from `start` on, and why they end."""
-        room = min(len(self.data), 2 * BLOCK_SIZE) // OVERHEAD + 2
-        bounds = np.empty(room, np.int64)
+        bounds = self._bounds
         count, status = framing.scan(self.data, start, min(limit, 1 << 62), check_payloads, bounds)
         return Block(self.data, bounds[: count + 1].copy()), status
 
@@ -112,7 +112,7 @@ def read_blocks(
             records += len(block)
             if len(block):
                 yield block
-            block.data = _NOTHING
+            block.release()
             if progress:
                 progress(file.tell() - reported)
                 reported = file.tell()
@@ -120,11 +120,11 @@ def read_blocks(
                 break
             needed = window.bytes_needed(position)
         if position < len(window.data) or window.broken:
-            cause = _explain(window, position, status, max_record_size)
+            cause = explain(window, position, status, max_record_size)
             raise DamagedFile(path, records, window.offset + position, cause)
 
 
-def _explain(window: Window, position: int, status: int, limit: int) -> str:
+def explain(window: Window, position: int, status: int, limit: int) -> str:
     if status == framing.BAD_PAYLOAD:
         return "the payload fails its CRC"
     if status == framing.TOO_LARGE:
@@ -135,7 +135,7 @@ def _explain(window: Window, position: int, status: int, limit: int) -> str:
     if at_start and (foreign := name_foreign_file(window.data[:64].tobytes())):
         return foreign
     if status == framing.BAD_HEADER:
-        other = "this is not a TFRecord file" if at_start else "junk follows the last record"
+        other = "this is not a TFRecord file" if at_start else "these bytes are junk"
         return f"the length fails its CRC: the header is damaged, or {other}"
     if window.broken:
         return str(window.broken)

@@ -18,6 +18,7 @@ from tfdyno.records.staging import publish, staging_folder
 _MAX_QUEUED_BYTES = 8 << 20
 _MAX_QUEUED_PIECES = 64
 _MAX_COMPRESSORS = 8
+_HUGE_BUFFER = 32 << 20
 
 
 class ShardWriter:
@@ -81,7 +82,7 @@ class ShardWriter:
             else:
                 deflated = self._compressors.submit(deflate_piece, piece)
                 self._submit(len(piece), self._append_deflated, shard, piece, deflated)
-        if len(block.data) > _MAX_QUEUED_BYTES and len(block) == 1:
+        if len(block.data) > _HUGE_BUFFER:
             self._wait()  # a huge record must be gone before the next is read
 
     def _append_deflated(self, shard: int, piece: memoryview, deflated: Future[bytes]) -> None:

@@ -12,7 +12,7 @@ from tfdyno.report import numbers
 
 # These differ in lightness as well as in hue. Each bar also has its name beside it.
 _OURS, _OTHER, _CEILING, _INK = "#2f74b5", "#9dbfdd", "#d4d4d4", "#1c1c1c"
-_HIGHLIGHTED = ("tuned", "graph")
+_HIGHLIGHTED = ("tuned", "command", "graph")
 _WIDTH = 250
 _DESCRIBED_MARK = re.compile(r'<path (aria-label="([^"]*)"[^>]*?)/>')
 

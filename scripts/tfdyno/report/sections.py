@@ -21,6 +21,12 @@ def _image_size(case: Case) -> str:
     return " × ".join(f"{int(side):,}" for side in case.size.split("x"))
 
 
+def _records_task(case: Case) -> str:
+    if case.workload == "examples":
+        return f"Creating {int(case.size):,} Examples"
+    return f"Splitting {case.size}{' with gzip' if case.workload == 'gzip' else ''}"
+
+
 SECTIONS = {
     "training": Section(
         title="Training",
@@ -32,10 +38,10 @@ SECTIONS = {
         chart_title=lambda case: f"{case.workload.upper()} {case.params}".strip(),
         time_heading="Epoch",
         columns={
-            "Start-up": lambda result: numbers.duration(result.startup),
-            "First step": lambda result: numbers.duration(result.first),
-            "Loss": lambda result: numbers.figure(result.loss),
-            "Test accuracy": lambda result: numbers.percent(result.accuracy, 1),
+            "Start-up": lambda result: numbers.duration(result.typical("startup")),
+            "First step": lambda result: numbers.duration(result.typical("first")),
+            "Loss": lambda result: numbers.figure(result.typical("loss")),
+            "Test accuracy": lambda result: numbers.percent(result.typical("accuracy"), 1),
         },
     ),
     "kernel": Section(
@@ -45,11 +51,27 @@ SECTIONS = {
             "tfdyno's kernel. Copy moves the same bytes without arithmetic, so it is the ceiling. "
             "On a GPU, baseline includes the transfers and tuned works on data already there."
         ),
-        chart_title=lambda case: f"{_image_size(case)} pixels",
+        chart_title=lambda case: f"Smoothing {_image_size(case)} pixels",
         time_heading="Call",
         columns={
             "Of copy": lambda result: numbers.percent(result.of_limit),
-            "First call": lambda result: numbers.duration(result.first),
+            "First call": lambda result: numbers.duration(result.typical("first")),
+        },
+    ),
+    "records": Section(
+        title="Records",
+        introduction=(
+            "One file in the page cache is split into 10 shards, with its CRCs checked. Baseline, "
+            "shard and writers are the usual tf.data recipes: a batch for each shard, a pass for "
+            "each shard, and a Python loop. Tuned is tfdyno in the same process, command is "
+            "tfdyno split with its start-up, and copy is cp. For Examples, baseline is the "
+            "tf.train.Example loop."
+        ),
+        chart_title=_records_task,
+        time_heading="Time",
+        columns={
+            "Of copy": lambda result: numbers.percent(result.of_limit),
+            "Output size": lambda result: numbers.percent(result.typical("output_share"), 1),
         },
     ),
 }

@@ -55,10 +55,10 @@ def _result_row(run: Run, result: Result) -> dict[str, Any]:
         "throughput": result.throughput and result.throughput.value,
         "unit": result.unit,
         "of_limit": result.of_limit,
-        "accuracy": result.accuracy,
-        "loss": result.loss,
-        "startup_seconds": result.startup,
-        "first_seconds": result.first,
+        "accuracy": result.typical("accuracy"),
+        "loss": result.typical("loss"),
+        "startup_seconds": result.typical("startup"),
+        "first_seconds": result.typical("first"),
     }
 
 

@@ -14,7 +14,7 @@ def summary(run: Run, report: Path) -> str:
             numbers.duration(result.seconds.value),
             f"{numbers.figure(result.throughput.value)} {result.unit}",
             numbers.percent(result.of_limit),
-            numbers.percent(result.accuracy, 1),
+            numbers.percent(result.typical("accuracy"), 1),
         )
         for result in summarise(run)
         if result.seconds and result.throughput

@@ -24,7 +24,7 @@ def sentence(finding: Finding) -> str:
     share = finding.faster.of_limit
     limit = f", at {numbers.percent(share)} of a plain copy's rate" if share else ""
     return (
-        f"{SECTIONS[faster.study].title}, {subject}: on the {device}, {faster.variant} is {ratio} "
+        f"{subject} on the {device}: {faster.variant} is {ratio} "
         f"as {slower.variant} {bounds}{limit}."
     )
 

@@ -1,5 +1,5 @@
-"""The studies, in the order in which they run and are reported."""
+"""The studies, in the order of their rows."""
 
-from tfdyno.studies import kernel, training
+from tfdyno.studies import kernel, records, training
 
-STUDIES = {study.name: study for study in (kernel.STUDY, training.STUDY)}
+STUDIES = {study.name: study for study in (kernel.STUDY, training.STUDY, records.STUDY)}

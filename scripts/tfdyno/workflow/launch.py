@@ -35,9 +35,6 @@ def launch(directory: Path, settings: dict[str, Any], use_conda: bool, extra: Se
         environment |= conda.provide() if use_conda else {}
         prefix = conda.cache_folder() / "envs" if use_conda else None
         (directory / _LOG).parent.mkdir(exist_ok=True)
-        for ending in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(ending) == signal.SIG_DFL:  # not under nohup
-                signal.signal(ending, signal.default_int_handler)
         with (directory / _LOG).open("w", encoding="utf-8", buffering=1) as log:
             snakemake = subprocess.Popen(
                 [*snakemake_command(settings_file, use_conda, prefix), *extra],

@@ -83,7 +83,8 @@ class Plan:
     @property
     def data_to_prepare(self) -> list[str]:
         """Every study waits for these, so that a bad source ends the run in seconds."""
-        return list(_DATA_STAGES) if any(STUDIES[name].data for name in self.studies) else []
+        needed = [_DATA_STAGES.index(data) for name in self.studies if (data := STUDIES[name].data)]
+        return list(_DATA_STAGES[: max(needed, default=-1) + 1])
 
     # Jobs behind the fingerprint
 
@@ -131,11 +132,15 @@ class Plan:
             for target in _TARGETS
             for study in studies
             for device in self.config["devices"]
+            if device in STUDIES[study].runners
         ]
 
     @property
     def _checked_targets(self) -> list[str]:
-        filters = self.data_to_prepare and self.config["preprocess"]["filter"] != "none"
+        filters = (
+            paths.PREPROCESSED in self.data_to_prepare
+            and self.config["preprocess"]["filter"] != "none"
+        )
         return list(_TARGETS) if filters and "gpu" in self.config["devices"] else []
 
     def awaited(self, fingerprints: Any) -> list[str]:

@@ -1,0 +1,12 @@
+# The records study, which runs tfdyno's tools and TensorFlow's side by side.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12.15
+  - pip
+  - pip:
+      - isal
+      - numba>=0.68,<0.69
+      - numpy>=2.4,<2.5
+      - protobuf
+      - tensorflow-cpu>=2.22,<2.23

@@ -1,0 +1,32 @@
+"""Printing and progress bars."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+
+def show(*lines: str, file: TextIO | None = None) -> None:
+    """Names come from files, so their line breaks and escape codes are spelt out."""
+    for line in lines:
+        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=file)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar(
+    files: Sequence[Path], passes: int = 1
+) -> Iterator[Callable[[int], object] | None]:
+    """Takes the number of bytes just read. Shows on a terminal, once a job has lasted a while."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    total = sum(path.stat().st_size for path in files if path.is_file())
+    with tqdm(total=total, unit="B", unit_scale=True, delay=0.5, leave=False) as bar:
+        yield lambda count: bar.update(count // passes)

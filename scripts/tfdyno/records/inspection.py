@@ -1,0 +1,107 @@
+"""What a file holds: how many records, how large, and with which features."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfdyno.records import example
+from tfdyno.records.damage import DamagedFile
+from tfdyno.records.framing import OVERHEAD, Block
+from tfdyno.records.reader import Progress, compression_of, read_blocks
+
+_QUANTILES = {"min": 0, "p10": 0.1, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
+# Parsing copies a payload, and makes objects that can be many times its size.
+_LARGEST_PARSED = 16 << 20
+_MOST_FEATURES = 10_000
+
+
+def inspect(
+    path: Path, sample: int, max_record_size: int, progress: Progress | None = None
+) -> dict[str, Any]:
+    """Counts and sizes cover every record; the features come from the first `sample`."""
+    sizes: Counter[int] = Counter()
+    contents = _Contents()
+    records, error = 0, None
+    try:
+        for block in read_blocks(path, max_record_size, progress=progress):
+            distinct, counts = np.unique(np.diff(block.bounds) - OVERHEAD, return_counts=True)
+            sizes.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+            contents.add(block.slice(0, max(0, sample - records)))
+            records += len(block)
+    except DamagedFile as damage:
+        error = damage.fault
+    return {
+        "path": str(path),
+        "ok": error is None,
+        "compression": compression_of(path),
+        "records": records,
+        "error": error,
+        "payload_bytes": sum(size * count for size, count in sizes.items()),
+        "sizes": _distribution(sizes),
+        "kind": contents.kind,
+        "examined": contents.kinds.total(),
+        "features": dict(sorted(contents.features.items())),
+        "feature_lists": dict(sorted(contents.feature_lists.items())),
+    }
+
+
+def _distribution(sizes: Counter[int]) -> dict[str, int] | None:
+    if not sizes:
+        return None
+    ordered = sorted(sizes)
+    seen = np.cumsum([sizes[size] for size in ordered])
+    return {name: ordered[np.searchsorted(seen, q * seen[-1])] for name, q in _QUANTILES.items()}
+
+
+class _Contents:
+    def __init__(self) -> None:
+        self.kinds: Counter[str] = Counter()
+        self.features: dict[str, dict[str, Any]] = {}
+        self.feature_lists: dict[str, dict[str, Any]] = {}
+
+    @property
+    def kind(self) -> str | None:
+        kinds = set(self.kinds)
+        if "SequenceExample" in kinds:
+            kinds.discard("Example")  # one without feature lists looks the same
+        return "mixed" if len(kinds) > 1 else next(iter(kinds), None)
+
+    def add(self, block: Block) -> None:
+        for payload in block.payloads():
+            if len(payload) > _LARGEST_PARSED:
+                continue
+            parsed = example.parse(payload)
+            if parsed is None:
+                self.kinds["opaque"] += 1
+                continue
+            self.kinds["SequenceExample" if parsed.HasField("feature_lists") else "Example"] += 1
+            # As in any protobuf map, the last entry of a name counts.
+            for name, feature in {e.name: e.feature for e in parsed.features.entries}.items():
+                _observe(self.features, name, [feature])
+            for name, steps in {
+                e.name: e.sequence.steps for e in parsed.feature_lists.entries
+            }.items():
+                _widen(_observe(self.feature_lists, name, steps), "steps", len(steps))
+
+
+def _observe(
+    known: dict[str, dict[str, Any]], name: str, features: Iterable[Any]
+) -> dict[str, Any]:
+    summary = known.get(name, {"types": [], "records": 0, "length": None})
+    if len(known) < _MOST_FEATURES:
+        known[name] = summary
+    summary["records"] += 1
+    for kind, values in map(example.values_of, features):
+        summary["types"] = sorted({*summary["types"], kind})
+        _widen(summary, "length", len(values))
+        for value in values if kind == "bytes" else ():
+            _widen(summary, "bytes", len(value))
+    return summary
+
+
+def _widen(summary: dict[str, Any], key: str, value: int) -> None:
+    low, high = summary.get(key) or (value, value)
+    summary[key] = [min(low, value), max(high, value)]

@@ -1,0 +1,121 @@
+"""The records study's inputs, its variants, and the checks of their output."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tfdyno.datasets.manifest import Manifest
+from tfdyno.records.example import decode_images, encode_images
+from tfdyno.records.framing import FOOTER, Block
+from tfdyno.records.layout import Layout
+from tfdyno.records.reader import compression_of, read_blocks
+from tfdyno.records.reshard import Options, split
+from tfdyno.records.writer import write_blocks
+from tfdyno.studies.records import recipes
+
+SHARDS = 10
+
+
+@dataclass(frozen=True)
+class Workload:
+    variants: dict[str, Callable[[Path], object]]  # each writes into an empty folder
+    check: Callable[[str, list[Path]], bool]  # of a variant and the files that it wrote
+    work: float
+    unit: str
+    input_bytes: int
+
+
+def _digits(data: Path) -> tuple[np.ndarray, np.ndarray]:
+    manifest = Manifest.load(data)
+    blocks = (block for path in manifest.files(data, "train") for block in read_blocks(path))
+    return _decode(blocks, tuple(manifest.shape))
+
+
+def _decode(blocks: Iterable[Block], shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    images, labels = zip(*(decode_images(block, shape) for block in blocks), strict=True)
+    return np.concatenate(images), np.concatenate(labels)
+
+
+def write_input(data: Path, path: Path, size: int) -> int:
+    """The training records, repeated up to about `size` bytes. Returns their number."""
+    blocks = list(encode_images(*_digits(data)))
+    mean_size = sum(block.size for block in blocks) / sum(map(len, blocks))
+    records = SHARDS * max(1, round(size / mean_size / SHARDS))
+
+    def repeated(left: int) -> Iterator[Block]:
+        while left:
+            for block in blocks:
+                part = block.slice(0, left)
+                left -= len(part)
+                yield part
+
+    # Flushed now, so that the kernel does not write it back during a timing.
+    return write_blocks(path, repeated(records), sync=True)
+
+
+def _census(paths: Iterable[Path]) -> tuple[list[int], int]:
+    """Each file's number of records, and a sum of their CRCs that ignores their order."""
+    counts, checksum = [], 0
+    for path in paths:
+        counts.append(0)
+        for block in read_blocks(path):
+            footers = block.data[block.bounds[1:, None] - np.arange(FOOTER, 0, -1)]
+            checksum += int(footers.view("<u4").sum(dtype=np.uint64))
+            counts[-1] += len(block)
+    return counts, checksum
+
+
+def resharding(data: Path, scratch: Path, size: int, compression: str) -> Workload:
+    source = scratch / f"input-{size}-{compression}.tfrecord"
+    records = write_input(data, source, size)
+    _, checksum = _census([source])
+
+    def tuned(folder: Path) -> None:
+        split([source], folder, "part", Layout(SHARDS), Options(compression))
+
+    def command(folder: Path) -> None:
+        words = ["split", str(source), "--output", str(folder), "--shards", str(SHARDS)]
+        subprocess.run([sys.executable, "-P", "-m", "tfdyno", *words], check=True)
+
+    def copy(folder: Path) -> None:
+        # A file system that shares blocks would otherwise copy nothing.
+        real_copy = ["--reflink=never"] if sys.platform == "linux" else []
+        subprocess.run(["cp", *real_copy, source, folder], check=True)
+
+    def check(variant: str, files: list[Path]) -> bool:
+        counts = [records] if variant == "copy" else [records // SHARDS] * SHARDS
+        compressions = {compression_of(path) for path in files}
+        return _census(files) == (counts, checksum) and compressions == {compression}
+
+    tensorflow_name = "" if compression == "none" else compression.upper()
+    variants: dict[str, Callable[[Path], object]] = {
+        "baseline": lambda folder: recipes.batch(source, folder, SHARDS, records, tensorflow_name),
+        "shard": partial(recipes.shard, source, shards=SHARDS),
+        "writers": partial(recipes.writers, source, shards=SHARDS),
+        "tuned": tuned,
+        "command": command,
+        "copy": copy,
+    }
+    size = source.stat().st_size
+    return Workload(variants, check, size / 1e6, "MB/s", size)
+
+
+def examples(data: Path, count: int) -> Workload:
+    images, labels = _digits(data)
+    chosen = np.arange(count) % len(labels)
+    images, labels = images[chosen], labels[chosen]
+
+    def check(variant: str, files: list[Path]) -> bool:
+        decoded = _decode(read_blocks(files[0]), images.shape[1:])
+        return all(map(np.array_equal, decoded, (images, labels)))
+
+    variants: dict[str, Callable[[Path], object]] = {
+        "baseline": lambda folder: recipes.examples(images, labels, folder / "all"),
+        "tuned": lambda folder: write_blocks(folder / "all", encode_images(images, labels)),
+    }
+    return Workload(variants, check, count, "examples/s", images.nbytes)

@@ -1,6 +1,9 @@
 """The arguments of `tfdyno split`, `merge`, `verify`, `inspect` and `salvage`."""
 
 import argparse
+import atexit
+import gc
+import os
 from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
@@ -59,12 +62,20 @@ def _command(commands: Any, name: str, summary: str, output: str | None = None) 
     option("--max-record-size", type=_size, default="1GiB", metavar="SIZE", help="default: 1GiB")
 
     def handler(arguments: argparse.Namespace) -> int:
+        _shorten_start_and_exit()
         from tfdyno.cli import record_commands
 
         return getattr(record_commands, name)(arguments)
 
     parser.set_defaults(handler=handler)
     return parser
+
+
+def _shorten_start_and_exit() -> None:
+    """A third of a short command went to sweeping Numba's objects and starting BLAS threads."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _path(text: str) -> Path:

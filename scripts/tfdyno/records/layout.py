@@ -1,8 +1,10 @@
 """How `split` divides records among files, and what the files are called."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from itertools import accumulate, pairwise
+from typing import Any
 
 from tfdyno.errors import BadRequest
 
@@ -31,10 +33,12 @@ class Layout:
         for name in ("shards", "records", "size"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise BadRequest(f"{name} is {value}; it must be 1 or more.")
-        if any(float(share) < 0 for share in self.counts or self.fractions or ()):
+        shares: tuple[Any, ...] = self.counts or self.fractions or ()
+        if any(share < 0 for share in shares):
             raise BadRequest("counts and fractions cannot be negative.")
-        if self.fractions and abs(sum(self.fractions) - 1) > Fraction(1, 10**6):
-            raise BadRequest(f"the fractions add up to {float(sum(self.fractions)):g}, not to 1.")
+        if self.fractions and abs(sum(shares) - 1) > Fraction(1, 10**6):
+            total = Decimal(sum(shares).numerator) / sum(shares).denominator
+            raise BadRequest(f"the fractions add up to {total:.6g}, not to 1.")
         if self.assign == "round-robin" and not self.shards:
             raise BadRequest("round-robin assignment needs a number of shards.")
         if self.assign == "hash" and not (self.shards or self.fractions):

@@ -41,7 +41,7 @@ class Window:
 
     def __init__(self, file: BinaryIO, compression: str, start: int = 0) -> None:
         file.seek(start)
-        self._file = file
+        self._file, self._compression = file, compression
         self._pieces = None if compression == "none" else inflate(file, compression, start)
         self._piece = memoryview(b"")
         self._bounds = np.empty(BLOCK_SIZE // OVERHEAD + 2, np.int64)
@@ -88,6 +88,14 @@ class Window:
         count, status = framing.scan(self.data, start, min(limit, 1 << 62), check_payloads, bounds)
         return Block(self.data, bounds[: count + 1].copy()), status
 
+    def head(self) -> bytes:
+        """The first bytes: the file's own, if it may be text that starts like zlib."""
+        if self.broken and self._compression == "zlib":
+            raw = os.pread(self._file.fileno(), 64, 0)
+            if raw.isascii():
+                return raw
+        return self.data[:64].tobytes()
+
     def bytes_needed(self, position: int) -> int:
         """The framed size of the record at `position`, as far as its header tells."""
         if position + HEADER > len(self.data):
@@ -132,7 +140,7 @@ def explain(window: Window, position: int, status: int, limit: int) -> str:
         return f"its {length} bytes exceed the limit of {limit}. Raise --max-record-size"
     left = len(window.data) - position
     at_start = window.offset + position == 0
-    if at_start and (foreign := name_foreign_file(window.data[:64].tobytes())):
+    if at_start and (foreign := name_foreign_file(window.head())):
         return foreign
     if status == framing.BAD_HEADER:
         other = "this is not a TFRecord file" if at_start else "these bytes are junk"

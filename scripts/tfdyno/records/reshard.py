@@ -15,6 +15,8 @@ from tfdyno.records.reader import DEFAULT_MAX_RECORD_SIZE, Progress, compression
 from tfdyno.records.staging import publish, staging_folder
 from tfdyno.records.writer import ShardWriter, write_blocks
 
+_LONGEST_FILE_NAME = 255
+
 
 @dataclass(frozen=True)
 class Options:
@@ -36,6 +38,8 @@ def split(
     """Write the shard set `name` in `folder`. Returns each file's number of records."""
     if not name or "/" in name or name.startswith("."):
         raise BadRequest(f"the name {name!r} must be a plain file name, with no / or leading dot.")
+    if len(os.fsencode(shard_name(name, 0, 1) + ".idx")) > _LONGEST_FILE_NAME:
+        raise BadRequest("the shards' names would be too long. Give a shorter --name.")
     compression = options.compression or _common_compression(inputs)
     if index and compression != "none":
         raise BadRequest("an index only works on uncompressed files. Add --compression none.")

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from tfdyno.errors import TfdynoError
 from tfdyno.records import framing
 from tfdyno.records.compression import STREAM_STARTS, detect
-from tfdyno.records.framing import HEADER, Block
+from tfdyno.records.framing import FOOTER, HEADER, Block
 from tfdyno.records.reader import BLOCK_SIZE, Window, explain, open_input
 from tfdyno.records.reshard import Options, check_outputs
 from tfdyno.records.writer import write_blocks
@@ -122,9 +122,22 @@ def _next_candidate(window: Window, position: int, status: int) -> int:
     if status == framing.BAD_PAYLOAD:
         # Skipping it whole keeps records that are nested in its payload out of the output.
         end = position + window.bytes_needed(position)
-        if end == len(data) or framing.find_header(data[: end + HEADER], end) == end:
+        if _really_ends_at(window, position, end):
             return end
     found = framing.find_header(data, position + 1)
     if found >= 0:
         return found
     return len(data) if window.at_end else max(position + 1, len(data) - HEADER + 1)
+
+
+def _really_ends_at(window: Window, start: int, end: int) -> bool:
+    """False if bytes were lost or added, so that the record's stated length misleads."""
+    data = window.data
+    if end < len(data) and framing.find_header(data[: end + HEADER], end) != end:
+        return False
+    # The end can meet a header by chance. Then a swallowed record runs into the footer.
+    inner = start
+    while (inner := framing.find_header(data[:end], inner + 1)) >= 0:
+        if inner + window.bytes_needed(inner) > end - FOOTER:
+            return False
+    return True

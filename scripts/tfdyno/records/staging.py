@@ -1,10 +1,11 @@
 """Output that appears whole or not at all."""
 
+import errno
 import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tfdyno.errors import BadRequest
@@ -18,10 +19,13 @@ def staging_folder(folder: Path, name: str) -> Iterator[Path]:
     Its name is fixed, so the next attempt clears what a killed one left.
     """
     staging = folder / f".tfdyno-partial-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
+    made_here = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     try:
         staging.mkdir(parents=True, exist_ok=True)
         guard = (staging / "lock").open("w")
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
         raise BadRequest(f"cannot write in {folder}: {error.strerror}") from None
     with guard:
         if not lock(guard.fileno()):
@@ -33,6 +37,9 @@ def staging_folder(folder: Path, name: str) -> Iterator[Path]:
         finally:
             guard.close()  # NFS cannot remove a folder that holds an open file
             shutil.rmtree(staging, ignore_errors=True)
+            for path in made_here:
+                with suppress(OSError):  # only if nothing was published in it
+                    path.rmdir()
 
 
 def publish(moves: Mapping[Path, Path], replaced: Sequence[Path] = (), sync: bool = False) -> None:

@@ -63,7 +63,8 @@ class Window:
             count = self._read_into(data.data[filled:])
             self.at_end = count == 0
             filled += count
-        self.data = data[:filled]
+        # Thousands of tiny files must not each hold a whole buffer.
+        self.data = data[:filled].copy() if filled < BLOCK_SIZE // 2 else data[:filled]
         self.offset += consumed
 
     def _read_into(self, target: memoryview) -> int:

@@ -1,11 +1,15 @@
 """Small file helpers: whole-or-nothing writes, digests and locks."""
 
+import atexit
 import errno
 import fcntl
+import glob
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +44,30 @@ def digest(value: Any) -> str:
 def digest_files(paths: Iterable[Path]) -> str:
     """A short digest of the files' contents, whatever their location or age."""
     return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(paths)])
+
+
+def stamp_files(paths: Iterable[Path]) -> str:
+    """Changes when a file is replaced, even by an older one, without reading any."""
+    stats = [path.stat() for path in paths]
+    return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+
+
+def matching_files(pattern: str) -> list[Path]:
+    """The files that a path or a glob names, or that lie in a folder which it names."""
+    names = [pattern] if os.path.lexists(pattern) else glob.glob(pattern, recursive=True)  # noqa: PTH207
+    entries = (
+        e for path in map(Path, names) for e in (path.iterdir() if path.is_dir() else [path])
+    )
+    return sorted(filter(Path.is_file, entries))
+
+
+@cache
+def scratch_folder(folder: Path) -> Path:
+    """Emptied at first use and removed at exit, so it also clears what a killed process left."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def lock(descriptor: int, wait: bool = False) -> bool:

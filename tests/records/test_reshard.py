@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from records_support import PACKERS, framed, make, payloads
+from records_support import PACKERS, flipped, framed, make, payloads
 from support import contents
-from tfdyno.records import inputs, read
+from tfdyno.errors import TfdynoError
+from tfdyno.records import inputs, read, reshard
+from tfdyno.records.layout import Layout
 from tfdyno.records.reader import compression_of
 from tfdyno.records.staging import staging_folder
 
@@ -60,6 +62,35 @@ def test_contiguous(split, any_block_size, arguments, counts):
     parts = split(*arguments)
     assert list(map(len, parts)) == counts
     assert [record for part in parts for record in part] == RECORDS
+
+
+@pytest.mark.parametrize("cores", [1, 3, 64])
+def test_threads_share_a_split_and_report_a_fault_by_its_place(
+    tfdyno, tmp_path, monkeypatch, cores
+):
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
+    written = payloads(5000, longest=2000)
+    for name, part in (("a", written[:3000]), ("b", []), ("c", written[3000:])):
+        make(tmp_path / name, part)
+    tfdyno("split", *"abc", "--output", "out", "--shards", 7)
+    assert b"".join(path.read_bytes() for path in shards(tmp_path / "out")) == framed(written)
+
+    offset = len(framed(written[:2900]))
+    (tmp_path / "a").write_bytes(flipped(framed(written[:3000]), 8 * (offset + 12)))
+    error = tfdyno("split", *"abc", "--output", "other", "--shards", 7, status=1).err
+    assert f"a: record 2900 at byte {offset}: the payload fails" in error
+    assert not (tmp_path / "other").exists()
+
+
+def test_an_input_that_grows_during_a_split_is_refused(tmp_path):
+    source = make(tmp_path / "a", RECORDS)
+
+    def grow(count):
+        with source.open("ab") as file:
+            file.write(framed([b"late"]))
+
+    with pytest.raises(TfdynoError, match="input changed"):
+        reshard.split([source], tmp_path, "x", Layout(2), reshard.Options(progress=grow))
 
 
 def test_size_fills_each_file_as_far_as_it_can(split, any_block_size):

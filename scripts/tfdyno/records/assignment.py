@@ -18,9 +18,11 @@ _MAX_HELD_BYTES = 24 << 20
 _MAX_HELD_RECORDS = 1 << 18
 
 
-def deal_by_count(blocks: Iterable[Block], counts: Iterable[int], writer: ShardWriter) -> int:
+def deal_by_count(
+    blocks: Iterable[Block], counts: Iterable[int], writer: ShardWriter, first_shard: int = 0
+) -> int:
     """Fill each file in turn. Returns how many records came, even beyond the counts."""
-    files = enumerate(counts)
+    files = enumerate(counts, first_shard)
     shard = room = total = 0
     for block in blocks:
         total += len(block)

@@ -46,7 +46,7 @@ class Window:
         self._piece = memoryview(b"")
         self._bounds = np.empty(BLOCK_SIZE // OVERHEAD + 2, np.int64)
         self.data = _NOTHING
-        self.offset = 0
+        self.offset = start
         self.at_end = False
         self.broken: BrokenStream | None = None
 
@@ -109,11 +109,16 @@ def read_blocks(
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     check_payloads: bool = True,
     progress: Progress | None = None,
+    start: tuple[int, int] = (0, 0),
 ) -> Iterator[Block]:
-    """Each block is emptied when the next is asked for; slice it to keep it."""
+    """Each block is emptied when the next is asked for; slice it to keep it.
+
+    In an uncompressed file, `start` may be the number and the offset of a later record.
+    """
     with open_input(path) as file:
-        window = Window(file, detect(file))
-        records = position = needed = reported = 0
+        records, reported = start
+        window = Window(file, detect(file), reported)
+        position = needed = 0
         while True:
             window.advance(position, needed)
             block, status = window.scan(0, max_record_size, check_payloads)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 
-from tfdyno.errors import BadRequest, TfdynoError
+from tfdyno.errors import BadRequest
+from tfdyno.records import counted
 from tfdyno.records.assignment import deal_by_count, deal_by_size, scatter
 from tfdyno.records.framing import Block
 from tfdyno.records.layout import Layout, shard_name
@@ -82,17 +83,12 @@ def _deal(inputs: Sequence[Path], layout: Layout, options: Options, writer: Shar
                 f"the counts add up to {sum(layout.counts)}, but the input has {found} records."
             )
     else:
-        # The second pass checks the payloads, so this one only walks the headers.
-        total = sum(map(len, _blocks(inputs, options, check_payloads=False)))
-        if deal_by_count(blocks, layout.counts_for(total), writer) != total:
-            raise TfdynoError("the input changed while it was read. Split it once it is complete.")
+        counted.deal(inputs, layout, writer, options.max_record_size, options.progress)
 
 
-def _blocks(
-    inputs: Sequence[Path], options: Options, check_payloads: bool = True
-) -> Iterator[Block]:
+def _blocks(inputs: Sequence[Path], options: Options) -> Iterator[Block]:
     for path in inputs:
-        yield from read_blocks(path, options.max_record_size, check_payloads, options.progress)
+        yield from read_blocks(path, options.max_record_size, progress=options.progress)
 
 
 def _common_compression(inputs: Sequence[Path]) -> str:

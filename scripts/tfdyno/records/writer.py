@@ -29,12 +29,13 @@ class ShardWriter:
             raise BadRequest(f"compression {compression!r} is not one of {', '.join(COMPRESSIONS)}")
         self.counts: list[int] = []
         self.sizes: list[int] = []
-        self._folder, self._compression, self._index = folder, compression, index
+        self._folder, self.compression, self._index = folder, compression, index
         self._envelopes: list[Envelope] = []
         self._compressors = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_COMPRESSORS))
         self._disk = ThreadPoolExecutor(1)  # one thread keeps the pieces in order
         self._queue: deque[tuple[Future[None], int]] = deque()
         self._queued_bytes = 0
+        self._is_direct = False
 
     def __enter__(self) -> Self:
         return self
@@ -60,11 +61,15 @@ class ShardWriter:
         for shard in range(len(self.counts), total):
             self.counts.append(0)
             self.sizes.append(0)
-            if self._compression != "none":
-                self._envelopes.append(Envelope(self._compression))
+            if self.compression != "none":
+                self._envelopes.append(Envelope(self.compression))
             _append(self.path(shard), self._envelopes[-1].header() if self._envelopes else b"")
             if self._index:
                 _append(self.index_path(shard), b"")
+
+    def write_in_callers_thread(self) -> None:
+        """From now on, threads may append at once to uncompressed files that exist, one each."""
+        self._is_direct = True
 
     def append(self, shard: int, block: Block) -> None:
         self.start_files(shard + 1)
@@ -77,7 +82,7 @@ class ShardWriter:
         framed = block.framed
         for start in range(0, len(framed), BLOCK_SIZE):
             piece = framed[start : start + BLOCK_SIZE]
-            if self._compression == "none":
+            if self.compression == "none":
                 self._submit(len(piece), _append, self.path(shard), piece)
             else:
                 deflated = self._compressors.submit(deflate_piece, piece)
@@ -90,6 +95,9 @@ class ShardWriter:
         _append(self.path(shard), deflated.result())
 
     def _submit(self, size: int, task: Callable[..., None], *arguments: Any) -> None:
+        if self._is_direct:
+            task(*arguments)
+            return
         self._queue.append((self._disk.submit(task, *arguments), size))
         self._queued_bytes += size
         self._wait(_MAX_QUEUED_BYTES, _MAX_QUEUED_PIECES)

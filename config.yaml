@@ -4,7 +4,7 @@
 label: null # the machine's name in the results; null is its host name
 preset: quick # smoke, quick or full
 seed: 0 # for the held-out split, the random images, the weights and the data order
-studies: null # one or more of kernel, training and records; null is all
+studies: null # one or more of kernel, training, pipeline and records; null is all
 devices: [cpu, gpu] # without a GPU, its rows are skipped
 replicates: null # fresh processes a case; preset
 again: false # measure even what has a valid result
@@ -27,6 +27,7 @@ preprocess:
 
 kernel:
   sizes: null # sides of the square float32 images; preset
+  digits: null # 28x28 uint8 images in the batch, or 0 for no batch; preset
   seconds: null # how long a replicate repeats each case; preset
 
 training:
@@ -35,6 +36,16 @@ training:
   epochs: null # 2 or more, as the first is not steady; preset
   steps: null # an epoch, or `all` for the whole training split; preset
   batch_size: 128
+
+pipeline:
+  rows: null # numbers of rows that a function is mapped over; preset
+  records: null # how many records are read; preset
+  shards: null # shard counts to try besides 10; preset
+  models: null # whose training step the input is compared with: cnn, mlp; preset
+  seconds: null # how long a replicate repeats each case; preset
+  function: null # your own map function, as file.py:function
+  input_shape: null # of one float32 input of that function, such as [28, 28]
+  files: null # a glob of your own TFRecords
 
 records:
   size: null # of the file that is split; preset

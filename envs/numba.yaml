@@ -1,4 +1,4 @@
-# Records, shards and the CPU kernels.
+# Records, shards and preprocessing on the CPU.
 channels:
   - conda-forge
 dependencies:

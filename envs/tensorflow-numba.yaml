@@ -1,4 +1,4 @@
-# The records study, which runs tfdyno's tools and TensorFlow's side by side.
+# The records and pipeline studies, which use both tfdyno's record tools and TensorFlow.
 channels:
   - conda-forge
 dependencies:

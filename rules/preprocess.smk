@@ -32,7 +32,7 @@ rule preprocess_gpu:
     log:
         expand(paths.JOB_LOG, study="preprocess", device="gpu", allow_missing=True),
     conda:
-        lambda wildcards: plan.environment("kernel", wildcards.target, "gpu")
+        lambda wildcards: plan.gpu_filter_environment(wildcards.target)
     resources:
         machine=1,
     params:

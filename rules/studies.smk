@@ -67,6 +67,26 @@ rule study_training:
         STUDY_COMMAND
 
 
+rule study_pipeline:
+    input:
+        paths.PREPROCESSED,
+    output:
+        touch(expand(paths.DONE, study="pipeline", allow_missing=True)),
+    log:
+        expand(paths.JOB_LOG, study="pipeline", allow_missing=True),
+    conda:
+        lambda wildcards: plan.environment("pipeline", **wildcards)
+    threads: workflow.cores
+    resources:
+        machine=WHOLE_MACHINE,
+    params:
+        script=plan.script("study_pipeline"),
+        settings=lambda wildcards: plan.settings_json("pipeline", wildcards.target),
+        trigger=lambda wildcards: plan.trigger("pipeline", **wildcards),
+    shell:
+        STUDY_COMMAND
+
+
 rule study_records:
     input:
         paths.RECORDS,

@@ -5,7 +5,7 @@ from tfdyno.workflow import job, study_script
 
 
 def main() -> None:
-    by_hand = {"sizes": [10_000], "seconds": 1, "seed": 0, "replicates": 7}
+    by_hand = {"sizes": [10_000], "digits": 60_000, "seconds": 1, "seed": 0, "replicates": 7}
     study_script.main(kernel.STUDY, by_hand)
 
 

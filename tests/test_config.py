@@ -38,7 +38,8 @@ def test_defaults_schema_and_docs_have_the_same_keys():
 @pytest.mark.parametrize("preset", ["smoke", "quick", "full"])
 def test_a_preset_completes_every_study_and_resolves_to_itself(tmp_path, preset):
     settings = resolve(tmp_path, f"preset={preset}", "shards.size=2 MB", "training.steps=all")
-    assert all(None not in settings[study].values() for study in STUDIES)
+    unset = {key for study in STUDIES for key, value in settings[study].items() if value is None}
+    assert unset == {"function", "input_shape", "files"}
     assert config.resolve(DEFAULTS, tmp_path, [Layer(settings, "again", tmp_path)]) == settings
 
 
@@ -77,6 +78,10 @@ def test_files_saved_on_windows(tmp_path, start, encoding):
     assert [resolve(tmp_path)[key] for key in ("label", "seed")] == ["Büro", 3]
 
 
+def test_a_shape_keeps_its_equal_sides(tmp_path):
+    assert resolve(tmp_path, "pipeline.input_shape=[28, 28]")["pipeline"]["input_shape"] == [28, 28]
+
+
 def test_a_relative_path_starts_where_it_was_written(tmp_path, monkeypatch):
     write_idx_pair(tmp_path / "digits", "train", 20)
     (tmp_path / "config.yaml").write_text("data: {source: idx, path: digits}")
@@ -105,6 +110,11 @@ def test_a_relative_path_starts_where_it_was_written(tmp_path, monkeypatch):
         (["--set", "seed"], "", "KEY=VALUE"),
         (["--set", "data.source=idx"], "", "set data.path"),
         (["--set", "data.path=digits"], "", "Set data.source to idx or tfds"),
+        (["--set", "pipeline.function=blur"], "", "like file.py:function"),
+        (["--set", "pipeline.function=absent.py:blur"], "", "absent.py, which is not a file"),
+        (["--set", f"pipeline.function={__file__}:resolve"], "", "needs pipeline.input_shape"),
+        (["--set", "pipeline.files=*.absent"], "", "matches no file"),
+        (["--study", "records", "--set", "devices=gpu"], "", "Add cpu to devices"),
         (["--preset", "quik"], "", "Did you mean quick?"),
         (["--study", "kernels"], "", "Did you mean kernel?"),
         (["--configfile", "absent.yaml"], "", "cannot read the config file absent.yaml"),

@@ -14,7 +14,8 @@ MAY_IMPORT = {
     "kernels": set(),
     "measure": set(),
     "datasets": {"records", "kernels"},
-    "studies": {"measure", "kernels", "records", "datasets"},
+    "studies": {"measure", "kernels", "records", "datasets", "learning"},
+    "learning": {"datasets"},
     "analysis": {"measure"},
     "report": {"analysis", "measure"},
 }

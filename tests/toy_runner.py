@@ -3,7 +3,7 @@
 import os
 import signal
 
-from tfdyno.measure.format import Replicate
+from tfdyno.measure.format import Replicate, Skipped
 
 
 def measure(case, data):
@@ -13,4 +13,6 @@ def measure(case, data):
         raise ValueError("a wrong\nanswer")
     if (data / f"{case.workload}.kill").exists():
         os.kill(os.getpid(), signal.SIGKILL)
+    if (data / f"{case.workload}.skip").exists():
+        raise Skipped("no peer")
     return Replicate({"steady": [0.5]}, 1, "things/s", "cpu")

@@ -5,13 +5,26 @@ import pytest
 from numba import config, cuda
 
 from support import random_array
-from tfdyno.kernels import gpu, reference, smooth
-from tfdyno.studies.kernel import gpu_variants, on_gpu
+from tfdyno.kernels import gpu, gpu_chunks, reference, smooth
+from tfdyno.measure.format import Case
+from tfdyno.studies.kernel import gpu_variants, on_gpu, problem
 
 DTYPES = [np.uint8, np.float32]
-SHAPES = [(1, 1), (2, 5), (3, 3), (5, 35), (11, 4), (2, 4, 6), (0, 3, 3)]
+SHAPES = [
+    (1, 1),
+    (2, 5),
+    (3, 3),
+    (5, 35),
+    (11, 4),
+    (2, 4, 6),
+    (0, 3, 3),
+    (1, 4),
+    (3, 5, 8),
+    (35, 40),
+    (2, 2, 4),
+]
 if not config.ENABLE_CUDASIM:
-    SHAPES += [(1001, 2003), (70_000, 28, 28), (600_000, 5)]
+    SHAPES += [(1001, 2003), (3001, 2004), (70_000, 28, 28), (600_000, 5)]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -42,9 +55,41 @@ def test_a_grid_smaller_than_the_data_still_covers_it(monkeypatch):
     np.testing.assert_array_equal(smooth(x, device="gpu"), reference.smooth(x))
 
 
+@pytest.mark.parametrize("shape", [(11, 8), (2, 7, 9), (9, 3, 4), (4, 44)])
+def test_a_host_array_goes_through_in_chunks(monkeypatch, shape):
+    monkeypatch.setattr(gpu_chunks, "_CHUNK_BYTES", 40)
+    launch, sizes = gpu.launch, []
+    monkeypatch.setattr(
+        gpu, "launch", lambda x, *a, **k: (sizes.append(x.size), launch(x, *a, **k))
+    )
+    x = random_array(shape, np.uint8)
+    np.testing.assert_array_equal(smooth(x, device="gpu"), reference.smooth(x))
+    assert len(sizes) > 1 and max(sizes) <= max(40, 3 * shape[-1])
+
+
+def test_the_block_shape_is_measured_once(monkeypatch):
+    monkeypatch.setattr(gpu, "_WORTH_TUNING", 1)
+    monkeypatch.setattr(gpu, "_CANDIDATE_BLOCKS", ((2, 1), (1, 3)))
+    monkeypatch.setattr(gpu, "_measured_blocks", {})
+    x = random_array((14, 20), np.float32)
+    for _ in range(2):
+        result = smooth(cuda.to_device(x), device="gpu").copy_to_host()
+        np.testing.assert_array_equal(result, reference.smooth(x))
+    assert len(gpu._measured_blocks) == 1
+
+
+@pytest.mark.parametrize("shape, dtype", [([5, 19], "float32"), ([2, 18, 4], "uint8")])
 @pytest.mark.parametrize("variant", gpu_variants.VARIANTS)
-def test_the_studys_variants(variant):
-    x = random_array((5, 19), np.float32)
-    call, fetch = gpu_variants.VARIANTS[variant](x)
+def test_the_studys_variants(variant, shape, dtype):
+    if variant == "cupy":
+        pytest.importorskip("cupy")
+        if config.ENABLE_CUDASIM:
+            pytest.skip("CuPy has no simulator")
+    workload = "transfer" if variant.endswith("load") else "smooth"
+    case = Case(
+        "kernel", workload, variant, "gpu", "", settings={"shape": shape, "dtype": dtype, "seed": 0}
+    )
+    x, answer = problem.input_and_answer(case)
+    call, fetch = gpu_variants.VARIANTS[variant](x, *[True] * (workload == "transfer"))
     on_gpu.event_timer(call, scratch_bytes=16)()
-    np.testing.assert_allclose(fetch(), x if variant == "copy" else reference.smooth(x), atol=1e-6)
+    problem.check(fetch(), answer)

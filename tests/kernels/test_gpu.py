@@ -24,26 +24,32 @@ def test_on_the_gpu():
     run_checks()
 
 
-@pytest.mark.parametrize("dtype", ["float32", "uint8"])
-def test_compiles_for_hopper_without_float64_or_local_memory(dtype):
-    from tfdyno.kernels import gpu
-
+def hopper_ptx(kernel, dtype, *scalars):
     array = getattr(numba, dtype)[:, :, ::1]
-    ptx, _ = cuda.compile_ptx(gpu.KERNELS[dtype].py_func, (array, array), cc=(9, 0))
-    assert ".target sm_90" in ptx
-    assert f"st.global.{'f32' if dtype == 'float32' else 'u8'}" in ptx
-    assert ".f64" not in ptx
-    assert ".local" not in ptx
+    ptx, _ = cuda.compile_ptx(kernel.py_func, (array, array, *scalars), cc=(9, 0))
+    assert ".target sm_90" in ptx and ".local" not in ptx
+    return ptx
 
 
-def test_the_baseline_compiles():
-    from tfdyno.studies.kernel.gpu_variants import uncoalesced_kernel
+@pytest.mark.parametrize("dtype, suffix", [("float32", "f32"), ("uint8", "u8")])
+def test_the_kernels_have_no_float64_and_the_wide_one_has_wide_accesses(dtype, suffix):
+    from tfdyno.kernels.gpu_kernels import GENERAL, WIDE
 
-    array = numba.float32[:, ::1]
-    assert (
-        "st.global.f32"
-        in cuda.compile_ptx(uncoalesced_kernel.py_func, (array, array), cc=(9, 0))[0]
-    )
+    wide = hopper_ptx(WIDE[dtype], dtype, numba.uint32)
+    assert ".f64" not in wide + hopper_ptx(GENERAL[dtype], dtype)
+    assert wide.count(f"ld.global.v4.{suffix}") == 6
+    assert wide.count(f"st.global.v4.{suffix}") == wide.count("st.global") == 4
+    assert wide.rindex("ld.global") < wide.index("st.global")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+@pytest.mark.parametrize("changes", range(3))
+def test_each_step_of_the_ladder_compiles(dtype, changes):
+    from tfdyno.studies.kernel.gpu_ladder import build
+
+    coalesced, tiled = changes > 0, changes > 1
+    ptx = hopper_ptx(build(dtype, coalesced, tiled), dtype)
+    assert "st.global" in ptx and ("ld.shared" in ptx) == tiled
 
 
 def test_without_a_gpu_there_is_an_error_and_no_fallback():

@@ -84,6 +84,13 @@ def test_a_failure_costs_one_case_and_only_that_is_retried(job, fault, reason):
     ]
 
 
+def test_a_case_that_skips_itself_is_asked_once(job):
+    (job.data / "a.skip").touch()
+    measurements, calls = run(job)
+    assert names(calls + run(job)[1]) == "abc" + "cb"
+    assert (measurements["a"].status, measurements["a"].reason) == ("skipped", "no peer")
+
+
 def test_an_interrupted_job_keeps_its_finished_rounds(job):
     def interrupt(message):
         if "round 2" in message:

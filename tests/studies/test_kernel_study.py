@@ -1,19 +1,39 @@
+import sys
+
+import numba
 import numpy as np
 import pytest
 
 from support import ROOT, python
 from tfdyno.errors import TfdynoError
+from tfdyno.measure.format import Skipped
 from tfdyno.studies import kernel
 from tfdyno.studies.kernel import on_cpu
 
-CASES = kernel.STUDY.cases({"sizes": [67], "seconds": 0.002, "seed": 0}, "cpu")
+SETTINGS = {"sizes": [67], "digits": 9, "seconds": 0.002, "seed": 0, "cores": 2}
+CASES = kernel.STUDY.cases(SETTINGS, "cpu")
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.variant)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.key)
 def test_each_variant_passes_its_check_and_counts_bytes_read_and_written(case):
     replicate = on_cpu.measure(case, None)
-    assert replicate.work == pytest.approx(2 * 67 * 67 * 4 / 1e9)
+    assert replicate.work * 1e9 == pytest.approx(
+        2 * (67 * 67 * 4 if case.size == "67x67" else 9 * 784)
+    )
     assert len(replicate.timings["steady"]) >= 3
+    assert numba.get_num_threads() == (1 if case.params else numba.config.NUMBA_NUM_THREADS)
+
+
+@pytest.mark.parametrize("cores, counts", [(1, []), (2, [1]), (6, [1, 2, 4]), (8, [1, 2, 4])])
+def test_thread_counts(cores, counts):
+    cases = kernel.STUDY.cases(SETTINGS | {"cores": cores}, "cpu")
+    assert [case.params for case in cases if case.params] == [f"threads={n}" for n in counts]
+
+
+def test_a_peer_that_is_not_installed_is_skipped(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    with pytest.raises(Skipped, match="OpenCV is not installed"):
+        on_cpu.measure(next(case for case in CASES if case.variant == "opencv"), None)
 
 
 @pytest.mark.parametrize("wrong", [lambda x, out: None, lambda x, out: np.copyto(out, x)])
@@ -27,4 +47,5 @@ def test_the_simulator_is_never_timed(tmp_path, fake_nvidia_smi, monkeypatch):
     monkeypatch.chdir(tmp_path)
     answer = python(ROOT / "scripts/study_kernel.py", "--device", "gpu", NUMBA_ENABLE_CUDASIM="1")
     assert answer.returncode == 1
-    assert answer.stdout.count("failed: the CUDA simulator's timings mean nothing") == 3
+    assert "failed: the CUDA simulator's timings mean nothing" in answer.stdout
+    assert "GB/s" not in answer.stdout

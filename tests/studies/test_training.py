@@ -66,7 +66,7 @@ def test_arithmetic_that_strays_to_another_device_fails(tf, fit, data, monkeypat
             return call(layer, inputs)
 
     monkeypatch.setattr(fit.keras.layers.Dense, "call", call_on_host)
-    with pytest.raises(TfdynoError, match="cpu:1 was requested, but training ran on cpu:0"):
+    with pytest.raises(TfdynoError, match="cpu:1 was requested, but training ran on cpu and"):
         fit.train(case(mode), data, ACCELERATOR)
 
 
@@ -80,7 +80,7 @@ def test_graph_mode_that_runs_eagerly_fails(tf, fit, data):
 
 
 def test_a_diverging_loss_fails(fit, data, monkeypatch):
-    monkeypatch.setattr(fit, "_LEARNING_RATE", 1e38)
+    monkeypatch.setattr(fit.models, "_LEARNING_RATE", 1e38)
     with pytest.raises(TfdynoError, match="not finite"):
         fit.measure(case("eager"), data)
 

@@ -30,7 +30,7 @@ def test_an_installed_wheel_runs_smoke_with_conda(tmp_path, monkeypatch):
 
     assert "warning" not in output  # such as a pin file that would not install
     log = (directory / "logs/snakemake.log").read_text()
-    assert len(set(re.findall(r"Activating conda environment: (.*)", log))) == 6  # none for CUDA
+    assert len(set(re.findall(r"Activating conda environment: (.*)", log))) == 7  # none for CUDA
     statuses = {(row["device"], row["status"]) for row in rows(directory).values()}
     assert statuses == {("cpu", "ok"), ("gpu", "skipped")}
     assert (directory / "results/report.html").read_text().count("<svg") >= 2

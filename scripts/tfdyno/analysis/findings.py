@@ -43,7 +43,9 @@ def _questions(measured: Sequence[Result]) -> Iterator[tuple[Result, str, str]]:
                 yield result, "device", "cpu"
             yield result, "variant", "eager"
     largest: dict[tuple[str, ...], Result] = {}
-    tuned = (result for result in measured if result.case.variant == "tuned")
+    tuned = (
+        result for result in measured if (result.case.variant, result.case.params) == ("tuned", "")
+    )
     for result in sorted(tuned, key=lambda result: result.measurement.replicates[0].work):
         case = result.case
         largest[result.measurement.target, case.study, case.workload, case.device] = result

@@ -3,6 +3,7 @@
 import difflib
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -57,6 +58,8 @@ def _convert(value: Any, rule: dict[str, Any], folder: Path) -> Any:
     if "array" in types and not isinstance(value, dict):
         items = value if isinstance(value, list) else [value]
         converted = [_convert(item, rule["items"], folder) for item in items]
+        if rule.get("format") == "shape":
+            return converted
         return [item for at, item in enumerate(converted) if item not in converted[:at]]
     if isinstance(value, dict | list):
         return value
@@ -73,7 +76,9 @@ def _convert_scalar(value: Any, rule: dict[str, Any], folder: Path) -> Any:
         with suppress(ValueError):
             if math.isfinite(number := float(word)):
                 return int(number) if number.is_integer() else number
-    if rule.get("format") == "path":
+    if rule.get("format") == "function" and not re.fullmatch(r".+\.py:\w+", str(value)):
+        raise BadRequest(f"{value!r} names no function. Write it like file.py:function.")
+    if rule.get("format") in ("path", "function"):
         return os.path.normpath(folder / os.path.expanduser(str(value)))  # noqa: PTH111
     if rule.get("format") == "size":
         return str(parse_size(value))
@@ -132,6 +137,8 @@ def check_combination(settings: dict[str, Any]) -> None:
     studies = [STUDIES[name] for name in settings["studies"] or STUDIES]
     if not any(device in study.runners for study in studies for device in settings["devices"]):
         raise BadRequest("the chosen studies run only on the CPU. Add cpu to devices.")
+    for name, study in STUDIES.items():
+        study.stamps(settings[name])  # refuses files that are not there
     if data["source"] == "idx":
         if not data["path"]:
             raise BadRequest("data.source is idx, so set data.path to the folder of IDX files.")

@@ -5,7 +5,7 @@ properties:
   label: { type: [string, "null"], minLength: 1 }
   preset: { enum: [smoke, quick, full] }
   seed: { type: integer, minimum: 0, maximum: 2147483647 }
-  studies: { type: [array, "null"], minItems: 1, items: { enum: [kernel, training, records] } }
+  studies: { type: [array, "null"], minItems: 1, items: { enum: [kernel, training, pipeline, records] } }
   devices: { type: array, minItems: 1, items: { enum: [cpu, gpu] } }
   replicates: { type: [integer, "null"], minimum: 1 }
   again: { type: boolean }
@@ -36,7 +36,21 @@ properties:
     additionalProperties: false
     properties:
       sizes: { type: [array, "null"], minItems: 1, items: { type: integer, minimum: 3 } }
+      digits: { type: [integer, "null"], minimum: 0, maximum: 65535 }
       seconds: { type: [number, "null"], exclusiveMinimum: 0, maximum: 3600 }
+  pipeline:
+    type: object
+    additionalProperties: false
+    properties:
+      rows: { type: [array, "null"], minItems: 1, items: { type: integer, minimum: 2 } }
+      records: { type: [integer, "null"], minimum: 1 }
+      shards: { type: [array, "null"], minItems: 1, items: { type: integer, minimum: 1 } }
+      models: { type: [array, "null"], minItems: 1, items: { enum: [cnn, mlp] } }
+      seconds: { type: [number, "null"], exclusiveMinimum: 0, maximum: 3600 }
+      function: { type: [string, "null"], format: function }
+      input_shape:
+        { type: [array, "null"], format: shape, minItems: 1, items: { type: integer, minimum: 1 } }
+      files: { type: [string, "null"], format: path }
   training:
     type: object
     additionalProperties: false

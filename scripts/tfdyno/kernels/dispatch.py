@@ -14,7 +14,7 @@ def smooth(x: Any, out: Any = None, device: str = "cpu") -> Any:
 
     `x` is one image (height, width) or a batch (images, height, width), float32 or uint8.
     With `device="gpu"`, a CUDA device array is filtered where it is and a NumPy array makes the
-    round trip. Returns `out`, or a new array.
+    round trip in chunks. Returns `out`, or a new array.
     """
     if device not in ("cpu", "gpu"):
         raise ValueError(f"device is {device!r}; it must be 'cpu' or 'gpu'")
@@ -26,12 +26,12 @@ def smooth(x: Any, out: Any = None, device: str = "cpu") -> Any:
     if device == "cpu":
         return _smooth_host_array(x, out, cpu.smooth_batch)
 
-    from tfdyno.kernels import gpu
+    from tfdyno.kernels import gpu, gpu_chunks
 
     gpu.require_device()
     if on_gpu:
         return gpu.smooth_device_array(x, out)
-    return _smooth_host_array(x, out, gpu.smooth_host_batch)
+    return _smooth_host_array(x, out, gpu_chunks.smooth_batch)
 
 
 def _is_on_gpu(array: Any) -> bool:

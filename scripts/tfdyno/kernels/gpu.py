@@ -1,15 +1,18 @@
-"""The CUDA kernel. Neighbouring threads take neighbouring columns, so loads are coalesced."""
+"""Chooses a CUDA kernel and its launch shape, for arrays that are on the GPU."""
 
 from typing import Any
 
 import numpy as np
-from numba import cuda
+from numba import config, cuda
 
 from tfdyno.errors import TfdynoError, one_line
-from tfdyno.kernels.reference import NINTH
+from tfdyno.kernels.gpu_kernels import GENERAL, TILE, WIDE
 
-_BLOCK = (32, 8, 1)
+_BLOCK, _NARROW_BLOCK = (32, 8), (8, 32)
+_CANDIDATE_BLOCKS = (_BLOCK, _NARROW_BLOCK, (32, 4), (64, 2), (64, 4), (128, 1), (256, 1))
+_WORTH_TUNING = 1 << 22  # pixels; below this, launching takes longer than the kernel
 _MAX_GRID = 65_535  # CUDA's limit along y and z
+_measured_blocks: dict[tuple[Any, ...], tuple[int, int]] = {}
 
 
 def require_device() -> None:
@@ -22,49 +25,52 @@ def require_device() -> None:
         ) from None
 
 
-def _build_kernel(is_uint8: bool) -> Any:
-    # No device functions: Numba cannot compile a call to one on a machine without a driver.
-    @cuda.jit
-    def smooth_kernel(x: Any, out: Any) -> None:
-        images, height, width = x.shape
-        j, first_row, first_image = cuda.grid(3)
-        _, row_stride, image_stride = cuda.gridsize(3)
-        if j >= width:
-            return
-        for n in range(first_image, images, image_stride):
-            for i in range(first_row, height, row_stride):
-                if not (0 < i < height - 1 and 0 < j < width - 1):
-                    out[n, i, j] = x[n, i, j]
-                elif is_uint8:
-                    total = np.uint32(4)
-                    for down in range(-1, 2):
-                        for across in range(-1, 2):
-                            total = np.uint32(total + x[n, i + down, j + across])
-                    out[n, i, j] = total // np.uint32(9)
-                else:
-                    left = x[n, i - 1, j - 1] + x[n, i, j - 1] + x[n, i + 1, j - 1]
-                    centre = x[n, i - 1, j] + x[n, i, j] + x[n, i + 1, j]
-                    right = x[n, i - 1, j + 1] + x[n, i, j + 1] + x[n, i + 1, j + 1]
-                    out[n, i, j] = (left + centre + right) * NINTH
-
-    return smooth_kernel
-
-
-KERNELS = {"float32": _build_kernel(is_uint8=False), "uint8": _build_kernel(is_uint8=True)}
-
-
-def launch(x: Any, out: Any) -> None:
+def launch(x: Any, out: Any, stream: Any = 0, tune: bool = True) -> None:
     """Queue the filter on two (images, height, width) device arrays."""
     images, height, width = x.shape
-    columns, rows = -(-width // _BLOCK[0]), -(-height // _BLOCK[1])
-    grid = (columns, min(rows, _MAX_GRID), min(images, _MAX_GRID))
-    KERNELS[x.dtype.name][grid, _BLOCK](x, out)
+    if width % TILE or not (_is_packed(x) and _is_packed(out)):
+        columns, rows = -(-width // _BLOCK[0]), -(-height // _BLOCK[1])
+        grid = (columns, min(rows, _MAX_GRID), min(images, _MAX_GRID))
+        GENERAL[x.dtype.name][grid, (*_BLOCK, 1), stream](x, out)
+    elif tune and x.size >= _WORTH_TUNING:
+        _launch_wide(x, out, _fastest_block(x, out), stream)
+    else:
+        _launch_wide(x, out, _BLOCK if width > 8 * TILE else _NARROW_BLOCK, stream)
 
 
-def smooth_host_batch(x: np.ndarray, out: np.ndarray) -> None:
-    result = cuda.device_array(x.shape, x.dtype)
-    launch(cuda.to_device(x), result)
-    result.copy_to_host(out)
+def _is_packed(array: Any) -> bool:
+    interface = getattr(array, "__cuda_array_interface__", None)
+    address = interface["data"][0] if interface else 0
+    return array.is_c_contiguous() and address % (TILE * array.dtype.itemsize) == 0
+
+
+def _launch_wide(x: Any, out: Any, block: tuple[int, int], stream: Any = 0) -> None:
+    images, height, width = x.shape
+    across, down = -(-width // (TILE * block[0])), -(-images * height // (TILE * block[1]))
+    WIDE[x.dtype.name][across * down, block, stream](x, out, np.uint32(across))
+
+
+def _fastest_block(x: Any, out: Any) -> tuple[int, int]:
+    """Measured once for each GPU, type and rough shape, on the caller's own arrays."""
+    key = (device_number(), x.dtype.name, x.shape[2].bit_length(), int(x.size).bit_length())
+    if key not in _measured_blocks:
+        start, stop = cuda.event(), cuda.event()
+
+        def milliseconds(block: tuple[int, int]) -> float:
+            _launch_wide(x, out, block)  # compiles, and keeps the GPU busy while the rest queue
+            start.record()
+            for _ in range(3):
+                _launch_wide(x, out, block)
+            stop.record()
+            stop.synchronize()
+            return start.elapsed_time(stop)
+
+        _measured_blocks[key] = min(_CANDIDATE_BLOCKS, key=milliseconds)
+    return _measured_blocks[key]
+
+
+def device_number() -> int:
+    return 0 if config.ENABLE_CUDASIM else int(cuda.get_current_device().id)
 
 
 def smooth_device_array(x: Any, out: Any) -> Any:

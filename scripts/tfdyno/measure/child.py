@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tfdyno.errors import describe_error
-from tfdyno.measure.format import Case
+from tfdyno.measure.format import FAILED, SKIPPED, Case, Skipped
 
 
 def main() -> None:
@@ -26,9 +26,11 @@ def main() -> None:
                 replicate = runner.measure(case, data)
                 replicate.timings["startup"] = [startup]
                 answer = json.dumps({"replicate": asdict(replicate)}, allow_nan=False)
+            except Skipped as skipped:
+                answer = json.dumps({"status": SKIPPED, "reason": str(skipped)})
             except Exception as error:
                 traceback.print_exc()
-                answer = json.dumps({"error": describe_error(error)})
+                answer = json.dumps({"status": FAILED, "reason": describe_error(error)})
             print(answer, file=pipe)
 
 

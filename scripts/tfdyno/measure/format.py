@@ -10,6 +10,10 @@ OK, SKIPPED, FAILED = "ok", "skipped", "failed"
 PENDING = "pending"  # only in the store, until the case has all its replicates
 
 
+class Skipped(Exception):
+    """Raised by a runner when a case has no meaning here. Its message becomes the reason."""
+
+
 @dataclass(frozen=True)
 class Case:
     study: str

@@ -9,9 +9,10 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tfdyno.measure.fingerprint import LIBRARY
-from tfdyno.measure.format import Case, Replicate
+from tfdyno.measure.format import FAILED, Case, Replicate
 from tfdyno.measure.hardware import usable_cores
 
 _THREAD_VARIABLES = (
@@ -24,10 +25,15 @@ _THREAD_VARIABLES = (
 )
 
 
+class Setback(NamedTuple):
+    status: str
+    reason: str
+
+
 def measure_in_children(
     runner: str, cases: Sequence[Case], data: Path | None, inherited: Sequence[int] = ()
-) -> Iterator[tuple[Case, Replicate | str]]:
-    """Each case with its replicate, or with why it failed.
+) -> Iterator[tuple[Case, Replicate | Setback]]:
+    """Each case with its replicate, or with why it has none.
 
     A child that dies costs only the case that it was on; a new one takes the rest.
     """
@@ -56,17 +62,17 @@ def measure_in_children(
                     child.stdin.write(json.dumps(request).encode())
                 for line in answers:
                     if line.endswith("\n"):
-                        answer = json.loads(line)
-                        yield (
-                            waiting.pop(0),
-                            answer.get("error") or Replicate(**answer["replicate"]),
-                        )
+                        yield waiting.pop(0), _outcome(json.loads(line))
             child.wait()
         finally:
             child.kill()
             child.wait()
         if waiting:
-            yield waiting.pop(0), _describe_death(child.returncode)
+            yield waiting.pop(0), Setback(FAILED, _describe_death(child.returncode))
+
+
+def _outcome(answer: dict[str, Any]) -> Replicate | Setback:
+    return Replicate(**answer["replicate"]) if "replicate" in answer else Setback(**answer)
 
 
 def _environment(device: str) -> dict[str, str]:

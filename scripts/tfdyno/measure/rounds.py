@@ -9,7 +9,7 @@ from typing import Any
 from tfdyno.files import digest
 from tfdyno.measure import fingerprint, gpus
 from tfdyno.measure.format import FAILED, OK, PENDING, SKIPPED, Case, Measurement, Replicate
-from tfdyno.measure.processes import measure_in_children
+from tfdyno.measure.processes import Setback, measure_in_children
 from tfdyno.measure.store import Store
 from tfdyno.measure.study import Study
 
@@ -84,10 +84,11 @@ def _groups(study: Study, cases: Sequence[Case], round_number: int) -> list[list
     return list(groups.values())[:: 1 if round_number % 2 else -1]
 
 
-def _record(job: Job, measurement: Measurement, outcome: Replicate | str) -> None:
-    if isinstance(outcome, str):
-        measurement.status = FAILED
-        measurement.reason = f"{outcome.rstrip('.')}. See {job.log}" if job.log else outcome
+def _record(job: Job, measurement: Measurement, outcome: Replicate | Setback) -> None:
+    if isinstance(outcome, Setback):
+        measurement.status, measurement.reason = outcome
+        if outcome.status == FAILED and job.log:
+            measurement.reason = f"{outcome.reason.rstrip('.')}. See {job.log}"
         return
     outcome.run = job.run
     measurement.replicates.append(outcome)

@@ -10,7 +10,7 @@ from tfdyno.measure.format import Case
 @dataclass(frozen=True)
 class Study:
     name: str
-    # The cases for one device, from the study's section of the config plus `seed`.
+    # The cases for one device, from the study's section of the config plus `seed` and `cores`.
     cases: Callable[[dict[str, Any], str], list[Case]]
     # By device, the module whose `measure(case, data)` returns a Replicate or raises.
     runners: dict[str, str]
@@ -18,5 +18,7 @@ class Study:
     libraries: tuple[str, ...]  # whose versions go into the fingerprint
     packages: tuple[str, ...]  # of tfdyno; a change in one means a new measurement
     data: str | None = None  # the folder that it reads, in the work directory
+    # More settings, worked out from the config: digests of the user's files that the study reads.
+    stamps: Callable[[dict[str, Any]], dict[str, Any]] = lambda settings: {}
     # Cases share a child process if this is equal for them.
     process_of: Callable[[Case], str] = lambda case: ""

@@ -13,13 +13,13 @@ from tfdyno.report import numbers
 # These differ in lightness as well as in hue. Each bar also has its name beside it.
 _OURS, _OTHER, _CEILING, _INK = "#2f74b5", "#9dbfdd", "#d4d4d4", "#1c1c1c"
 _HIGHLIGHTED = ("tuned", "command", "graph")
-_WIDTH = 250
+_WIDTH = 220
 _DESCRIBED_MARK = re.compile(r'<path (aria-label="([^"]*)"[^>]*?)/>')
 
 
 def throughput_bars(results: Sequence[Result], ceilings: set[str]) -> Markup:
     """One bar a result, with its interval. The results share a unit."""
-    bars = [_bar(result, result.case.key in ceilings) for result in results]
+    bars = [_bar(result, results, result.case.key in ceilings) for result in results]
     y = {"field": "name", "type": "nominal", "sort": None, "title": None}
     x = {"type": "quantitative", "title": f"{results[0].unit} (more is faster)"}
     # A wide interval is cut at the edge rather than left to squeeze every bar.
@@ -47,8 +47,11 @@ def throughput_bars(results: Sequence[Result], ceilings: set[str]) -> Markup:
     specification = {
         "data": {"values": bars},
         "width": _WIDTH,
-        "height": {"step": 26},
-        "encoding": {"y": y | {"axis": {"minExtent": 95, "ticks": False, "labelPadding": 6}}},
+        "height": {"step": 22},
+        "encoding": {
+            "y": y
+            | {"axis": {"minExtent": 85, "labelLimit": 230, "ticks": False, "labelPadding": 6}}
+        },
         "layer": layers,
         "config": {
             "view": {"stroke": None},
@@ -62,10 +65,18 @@ def throughput_bars(results: Sequence[Result], ceilings: set[str]) -> Markup:
     return Markup(re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg))
 
 
-def _bar(result: Result, is_ceiling: bool) -> dict[str, Any]:
+def variant_name(result: Result, group: Sequence[Result]) -> str:
+    """With the case's parameters, unless its whole group shares them."""
+    differ = len({other.case.params for other in group}) > 1
+    return f"{result.case.variant} {result.case.params if differ else ''}".strip()
+
+
+def _bar(result: Result, group: Sequence[Result], is_ceiling: bool) -> dict[str, Any]:
     rate, case = result.throughput, result.case
     assert rate
-    name = f"{case.variant}, {case.device.upper()}"
+    name = variant_name(result, group)
+    if any(other.case.device != "cpu" for other in group):
+        name += f", {case.device.upper()}"
     bounds = f" ({numbers.interval(rate)})" if rate.low else ""
     return {
         "name": name,

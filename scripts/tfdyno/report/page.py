@@ -7,10 +7,9 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from tfdyno.analysis.findings import find
 from tfdyno.analysis.results import Result, summarise
 from tfdyno.measure.format import Run
-from tfdyno.report import charts, machine, numbers, wording
+from tfdyno.report import charts, machine, notes, numbers, wording
 from tfdyno.report.sections import SECTIONS, Section
 
 _MOST_FINDINGS = 7
@@ -18,8 +17,11 @@ _MOST_FINDINGS = 7
 
 def render(run: Run) -> str:
     results = summarise(run)
+    written = notes.write(results)
+    findings = [note.text for note in written if note.is_finding][:_MOST_FINDINGS]
+    in_sections = [note for note in written if note.text not in findings]
     sections = [
-        _section(section, measured)
+        _section(section, measured) | {"notes": [n for n in in_sections if n.study == study]}
         for study, section in SECTIONS.items()
         if (measured := [r for r in results if r.case.study == study and r.seconds])
     ]
@@ -33,7 +35,7 @@ def render(run: Run) -> str:
     return templates.get_template("page.html").render(
         run=run,
         started=datetime.strptime(run.name.partition("-")[0], "%Y%m%dT%H%M%SZ"),
-        findings=[wording.sentence(finding) for finding in find(results)[:_MOST_FINDINGS]],
+        findings=findings,
         has_intervals=any(result.seconds and result.seconds.low for result in results),
         sections=sections,
         problems=wording.problems(run),
@@ -47,19 +49,26 @@ def _section(section: Section, results: Sequence[Result]) -> dict[str, Any]:
     for result in results:
         groups.setdefault(section.chart_title(result.case), []).append(result)
     ceilings = {result.case.ceiling for result in results}
-    headings = ["Case", "Ran on", section.time_heading, "Rate", "95% interval", *section.columns]
-    rows = [
-        [
-            f"{title}, {result.case.variant}",
+    headings = ["Variant", "Ran on", section.time_heading, "Rate", "95% interval", *section.columns]
+
+    def cells(result: Result, group: Sequence[Result]) -> list[str]:
+        assert result.seconds and result.throughput
+        return [
+            charts.variant_name(result, group),
             result.ran_on,
             numbers.duration(result.seconds.value),
             f"{numbers.figure(result.throughput.value)} {result.unit}",
             numbers.interval(result.throughput),
             *(cell(result) for cell in section.columns.values()),
         ]
-        for title, group in groups.items()
-        for result in group
-        if result.seconds and result.throughput
-    ]
-    drawn = {title: charts.throughput_bars(group, ceilings) for title, group in groups.items()}
-    return {"about": section, "charts": drawn, "headings": headings, "rows": rows}
+
+    return {
+        "about": section,
+        "charts": {
+            title: charts.throughput_bars(group, ceilings) for title, group in groups.items()
+        },
+        "headings": headings,
+        "rows": {
+            title: [cells(result, group) for result in group] for title, group in groups.items()
+        },
+    }

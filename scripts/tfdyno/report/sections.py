@@ -17,8 +17,24 @@ class Section:
     columns: dict[str, Callable[[Result], str]]  # beyond those that every study has
 
 
-def _image_size(case: Case) -> str:
-    return " × ".join(f"{int(side):,}" for side in case.size.split("x"))
+def _kernel_task(case: Case) -> str:
+    sides = [f"{int(side):,}" for side in case.size.split("x")]
+    subject = f"{sides[0]} digits" if len(sides) == 3 else f"{' × '.join(sides)} pixels"
+    return f"{'Moving' if case.workload == 'transfer' else 'Smoothing'} {subject}"
+
+
+def _pipeline_task(case: Case) -> str:
+    return {
+        "spectrum": "Spectrum of {:,} rows",
+        "function": "Your function on {:,} rows",
+        "records": "Reading {:,} records",
+        "files": "Reading up to {:,} of your records",
+        "step": "Training step on {:,} examples in memory",
+    }[case.workload].format(int(case.size))
+
+
+def _count(value: float | None) -> str:
+    return numbers.NOTHING if value is None else f"{value:.0f}"
 
 
 def _records_task(case: Case) -> str:
@@ -47,15 +63,30 @@ SECTIONS = {
     "kernel": Section(
         title="Preprocessing kernel",
         introduction=(
-            "The 3×3 mean of one float32 image. Baseline is the usual first attempt, and tuned is "
-            "tfdyno's kernel. Copy moves the same bytes without arithmetic, so it is the ceiling. "
-            "On a GPU, baseline includes the transfers and tuned works on data already there."
+            "The 3×3 mean of one float32 image, and of a batch of 28×28 uint8 digits. Baseline is "
+            "the usual first attempt, and tuned is tfdyno's kernel. Copy moves the same bytes "
+            "without arithmetic, so it is the ceiling. On a GPU, only baseline and host include "
+            "the transfers."
         ),
-        chart_title=lambda case: f"Smoothing {_image_size(case)} pixels",
+        chart_title=_kernel_task,
         time_heading="Call",
         columns={
             "Of copy": lambda result: numbers.percent(result.of_limit),
             "First call": lambda result: numbers.duration(result.typical("first")),
+        },
+    ),
+    "pipeline": Section(
+        title="Input pipeline",
+        introduction=(
+            "Ways to apply a function to rows, by Dataset.map and by calling it, and ways to read "
+            "and parse TFRecords. Baseline works element by element, and tuned works in batches. "
+            "The variant called training is what feeds the training study: tuned, then shuffled."
+        ),
+        chart_title=_pipeline_task,
+        time_heading="Pass",
+        columns={
+            "First pass": lambda result: numbers.duration(result.typical("first")),
+            "Traces": lambda result: _count(result.typical("traces")),
         },
     ),
     "records": Section(

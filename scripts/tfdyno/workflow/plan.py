@@ -11,7 +11,7 @@ from typing import IO, Any
 from tfdyno import config
 from tfdyno.config.reading import Layer
 from tfdyno.datasets.idx_names import find_pairs
-from tfdyno.files import digest, digest_files, read_json, write_json
+from tfdyno.files import digest, digest_files, read_json, stamp_files, write_json
 from tfdyno.measure import fingerprint, gpus
 from tfdyno.studies import STUDIES
 from tfdyno.workflow import gpu_check, invocation, paths
@@ -69,12 +69,10 @@ class Plan:
 
     @property
     def source_stamp(self) -> str:
-        """Changes when an IDX file is replaced, even by an older one."""
         if self.config["data"]["source"] != "idx":
             return ""
         pairs = find_pairs(Path(self.config["data"]["path"])).values()
-        stats = [path.stat() for pair in pairs for path in pair]
-        return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+        return stamp_files(path for pair in pairs for path in pair)
 
     @property
     def source_environment(self) -> str:
@@ -95,20 +93,27 @@ class Plan:
     def _probed(self, target: str) -> dict[str, Any]:
         return read_json(Path(self.probe.format(target=target)))
 
+    def _has_gpu(self, target: str) -> bool:
+        """Without a usable GPU its jobs only record why, which needs no CUDA download."""
+        return self._probed(target)["hardware"]["gpu"]["state"] == gpus.PRESENT
+
     def _environment_name(self, study: str, target: str, device: str) -> str:
-        # Without a usable GPU the job only records why, which needs no CUDA download.
-        has_gpu = self._probed(target)["hardware"]["gpu"]["state"] == gpus.PRESENT
-        return STUDIES[study].environments[device if has_gpu else "cpu"]
+        return STUDIES[study].environments[device if self._has_gpu(target) else "cpu"]
 
     def environment(self, study: str, target: str, device: str) -> str:
         return _environment_file(self._environment_name(study, target, device))
+
+    def gpu_filter_environment(self, target: str) -> str:
+        return _environment_file("numba-cuda" if self._has_gpu(target) else "numba")
 
     def hardware(self, target: str) -> str:
         return digest(self._probed(target)["hardware"])
 
     def settings(self, study: str, target: str) -> dict[str, Any]:
+        probed, own = self._probed(target), self.config[study]
         shared = {key: self.config[key] for key in ("seed", "replicates")}
-        return {**self.config[study], **shared, "since": self._probed(target)["since"][study]}
+        machine = {"cores": probed["hardware"]["usable_cores"], "since": probed["since"][study]}
+        return own | STUDIES[study].stamps(own) | shared | machine
 
     def settings_json(self, study: str, target: str) -> str:
         return json.dumps(self.settings(study, target))

@@ -11,6 +11,7 @@ from tfdyno.datasets.manifest import Manifest
 from tfdyno.errors import TfdynoError
 from tfdyno.files import lock
 from tfdyno.measure.format import FAILED, OK
+from tfdyno.measure.hardware import usable_cores
 from tfdyno.measure.rounds import Job, run_job
 from tfdyno.measure.store import Store
 from tfdyno.measure.study import Study
@@ -29,7 +30,8 @@ def main(study: Study, by_hand: dict[str, Any]) -> None:
     parser.add_argument("--trigger", default="", help="the workflow's name for this job's inputs")
     arguments = parser.parse_args()
 
-    settings = by_hand | arguments.settings
+    settings = {"cores": usable_cores()} | by_hand | arguments.settings
+    settings |= study.stamps(settings)
     run = invocation.inherited_name() or invocation.new_name()
     place = {"target": arguments.target, "study": study.name, "device": arguments.device}
     data = Path(study.data) if study.data else None
@@ -63,7 +65,7 @@ def main(study: Study, by_hand: dict[str, Any]) -> None:
             if measurement.status == OK:
                 rates = [r.work / median(r.timings["steady"]) for r in measurement.replicates]
                 outcome = f"{median(rates):,.1f} {measurement.replicates[0].unit}"
-            say(f"{measurement.case.key:<45} {outcome}")
+            say(f"{measurement.case.key:<55} {outcome}")
     if failed := sum(measurement.status == FAILED for measurement in measurements):
         raise TfdynoError(
             f"{study.name} on {job.device}: {failed} of {len(measurements)} cases failed"

@@ -1,54 +1,128 @@
-"""What the tuned CPU kernel is compared with. Each takes an image and its output."""
+"""What the tuned CPU kernel is compared with. Each takes a batch of images and its output."""
 
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import get_num_threads, guvectorize, njit, prange, stencil, types
+from numba.extending import overload
 
-from tfdyno.kernels.vectors import LANES, LINE_BYTES, copy_line_streaming, finish_streaming
+from tfdyno.measure.format import Skipped
+from tfdyno.studies.kernel.problem import copy_border
+
+
+def _ninth(total: Any) -> Any:
+    return (total + 4) // 9 if total.dtype.kind in "iu" else total / 9
+
+
+@overload(_ninth, strict=False)  # strict would compare the annotations
+def _ninth_in_numba(total: Any) -> Any:
+    if isinstance(total, types.Integer):
+        return lambda total: (total + 4) // 9
+    return lambda total: total / 9
+
+
+def numpy_slices(x: np.ndarray, out: np.ndarray) -> None:
+    _, height, width = x.shape
+    first, *others = (
+        x[:, i : height - 2 + i, j : width - 2 + j] for i in range(3) for j in range(3)
+    )
+    total = first.astype(np.uint16 if x.dtype == np.uint8 else x.dtype)
+    for shifted in others:
+        total += shifted
+    out[:, 1:-1, 1:-1] = _ninth(total)
+    copy_border(x, out)
+
+
+@njit(inline="always")
+def _row(x: np.ndarray, out: np.ndarray, i: int) -> None:
+    width = x.shape[1]
+    out[i, 0], out[i, width - 1] = x[i, 0], x[i, width - 1]
+    for j in range(1, width - 1):
+        out[i, j] = _ninth(
+            x[i - 1, j - 1] + x[i - 1, j] + x[i - 1, j + 1]
+            + x[i, j - 1] + x[i, j] + x[i, j + 1]
+            + x[i + 1, j - 1] + x[i + 1, j] + x[i + 1, j + 1]
+        )  # fmt: skip
+
+
+@njit(inline="always")
+def _top_and_bottom(x: np.ndarray, out: np.ndarray) -> None:
+    for j in range(x.shape[1]):
+        out[0, j], out[-1, j] = x[0, j], x[-1, j]
+
+
+@njit(cache=True)
+def _image(x: np.ndarray, out: np.ndarray) -> None:
+    for i in range(1, len(x) - 1):
+        _row(x, out, i)
+    _top_and_bottom(x, out)
+
+
+@njit(cache=True)
+def serial(x: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(x)):
+        _image(x[n], out[n])
 
 
 @njit(parallel=True, cache=True)
+def _parallel_rows(x: np.ndarray, out: np.ndarray) -> None:
+    for i in prange(1, len(x) - 1):
+        _row(x, out, i)
+    _top_and_bottom(x, out)
+
+
+@njit(parallel=True, cache=True)
+def _parallel_images(x: np.ndarray, out: np.ndarray) -> None:
+    for n in prange(len(x)):
+        _image(x[n], out[n])
+
+
 def baseline(x: np.ndarray, out: np.ndarray) -> None:
-    """The usual first attempt."""
-    height, width = x.shape
-    for i in prange(1, height - 1):
-        out[i, 0], out[i, width - 1] = x[i, 0], x[i, width - 1]
-        for j in range(1, width - 1):
-            out[i, j] = (
-                x[i - 1, j - 1] + x[i - 1, j] + x[i - 1, j + 1]
-                + x[i, j - 1] + x[i, j] + x[i, j + 1]
-                + x[i + 1, j - 1] + x[i + 1, j] + x[i + 1, j + 1]
-            ) / 9  # fmt: skip
-    for j in range(width):
-        out[0, j], out[height - 1, j] = x[0, j], x[height - 1, j]
+    """The usual first attempt: `prange` on the outermost loop."""
+    if len(x) == 1:
+        _parallel_rows(x[0], out[0])
+    else:
+        _parallel_images(x, out)
 
 
-def _copy_numpy(x: np.ndarray, out: np.ndarray) -> None:
-    np.copyto(out, x)
-
-
-@njit(parallel=True, cache=True)
-def _copy_parallel(x: np.ndarray, out: np.ndarray) -> None:
-    source, target = x.reshape(-1), out.reshape(-1)
-    for at in prange(len(source)):
-        target[at] = source[at]
+@stencil
+def _neighbourhood(x: Any) -> Any:
+    return _ninth(
+        x[0, -1, -1] + x[0, -1, 0] + x[0, -1, 1]
+        + x[0, 0, -1] + x[0, 0, 0] + x[0, 0, 1]
+        + x[0, 1, -1] + x[0, 1, 0] + x[0, 1, 1]
+    )  # fmt: skip
 
 
 @njit(parallel=True, cache=True)
-def _copy_streaming(x: np.ndarray, out: np.ndarray) -> None:
-    source, target = x.reshape(-1), out.reshape(-1)
-    misaligned: Any = np.int64(target.ctypes.data % LINE_BYTES) // 4
-    head = min(-misaligned % LANES, len(source))
-    lines = (len(source) - head) // LANES
-    for line in prange(lines):
-        copy_line_streaming(source, target, head + np.int64(line) * LANES)
-    finish_streaming()
-    for at in range(head):
-        target[at] = source[at]
-    for at in range(head + lines * LANES, len(source)):
-        target[at] = source[at]
+def _stencil_interior(x: np.ndarray, out: np.ndarray) -> None:
+    _neighbourhood(x, out=out)
 
 
-# Which is fastest depends on the size and the processor. The ceiling is the best of them.
-COPIES = (_copy_numpy, _copy_parallel, _copy_streaming)
+def with_stencil(x: np.ndarray, out: np.ndarray) -> None:
+    _stencil_interior(x, out)
+    copy_border(x, out)
+
+
+# Parallel across images only, so one image runs on one core.
+@guvectorize(
+    ["(float32[:, ::1], float32[:, ::1])", "(uint8[:, ::1], uint8[:, ::1])"],
+    "(h,w)->(h,w)",
+    target="parallel",
+    cache=True,
+)
+def with_guvectorize(x: np.ndarray, out: np.ndarray) -> None:
+    _image(x, out)
+
+
+def opencv(x: np.ndarray, out: np.ndarray) -> None:
+    try:
+        import cv2
+    except ModuleNotFoundError:
+        raise Skipped("OpenCV is not installed") from None
+    if cv2.getNumThreads() != get_num_threads():
+        cv2.setNumThreads(get_num_threads())
+    # One call for a whole batch: the rows that this mixes are borders.
+    width = x.shape[2]
+    cv2.blur(x.reshape(-1, width), (3, 3), dst=out.reshape(-1, width))
+    copy_border(x, out)

@@ -20,12 +20,13 @@ def measure(case: Case, data: Path | None) -> Replicate:
         raise TfdynoError("the CUDA simulator's timings mean nothing. Unset NUMBA_ENABLE_CUDASIM")
     gpu.require_device()
     x, answer = problem.input_and_answer(case)
-    call, fetch = gpu_variants.VARIANTS[case.variant](x)
+    options = {"pinned": True} if case.settings.get("pinned") else {}
+    call, fetch = gpu_variants.VARIANTS[case.variant](x, **options)
     first = time_call(lambda: (call(), cuda.synchronize()))
     problem.check(fetch(), answer)
     seconds = case.settings["seconds"]
     steady = repeat(event_timer(call), seconds, warm_up=seconds / 5)
-    return problem.replicate(x, first, steady, f"gpu:{cuda.get_current_device().id}")
+    return problem.replicate(case, x, first, steady, f"gpu:{gpu.device_number()}")
 
 
 def event_timer(

@@ -1,6 +1,7 @@
 """The random input of a kernel case, and the check of its output."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -10,24 +11,51 @@ from tfdyno.measure.format import Case, Replicate
 
 
 @lru_cache(maxsize=1)
-def _make(shape: tuple[int, ...], seed: int) -> tuple[np.ndarray, np.ndarray]:
-    x = np.random.default_rng(seed).random(shape, np.float32)
+def _make(shape: tuple[int, ...], dtype: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    generator, shape = np.random.default_rng(seed), (1, *shape)[-3:]
+    x = (
+        generator.integers(0, 256, shape, np.uint8)
+        if dtype == "uint8"
+        else generator.random(shape, np.float32)
+    )
     return x, reference.smooth(x)
 
 
 def input_and_answer(case: Case) -> tuple[np.ndarray, np.ndarray]:
-    x, smoothed = _make(tuple(case.settings["shape"]), case.settings["seed"])
-    return x, x if case.variant == "copy" else smoothed
+    """Both are (images, height, width)."""
+    x, smoothed = _make(
+        tuple(case.settings["shape"]), case.settings["dtype"], case.settings["seed"]
+    )
+    return x, x if case.variant == "copy" or case.workload == "transfer" else smoothed
+
+
+def blank(x: np.ndarray) -> np.ndarray:
+    """An output that fails the check wherever it is not written."""
+    return np.full_like(x, 255 if x.dtype == np.uint8 else np.nan)
+
+
+def copy_border(x: Any, out: Any) -> None:
+    """For variants that treat the border in another way."""
+    for edge in (0, -1):
+        out[:, edge], out[:, :, edge] = x[:, edge], x[:, :, edge]
 
 
 def check(result: np.ndarray, answer: np.ndarray) -> None:
-    # Variants may add in another order, which moves a value below 1 by a few units in 1e-7.
-    error = np.max([np.abs(got - want).max() for got, want in zip(result, answer, strict=True)])
+    # In pieces that stay in the cache. Another order of adding moves a float by a few in 1e-7.
+    pieces = (
+        np.array_split(array.reshape(-1), 1 + answer.size // 50_000) for array in (result, answer)
+    )
+    error = np.max(
+        [np.abs(np.subtract(*pair, dtype="f4")).max() for pair in zip(*pieces, strict=True)]
+    )
     if not error <= 1e-6:
         raise TfdynoError(f"the output is wrong: it differs from the reference by {error:.3g}")
 
 
-def replicate(x: np.ndarray, first: float, steady: list[float], ran_on: str) -> Replicate:
-    gigabytes_read_and_written = 2 * x.nbytes / 1e9
-    timings = {"first": [first], "steady": steady}
-    return Replicate(timings, gigabytes_read_and_written, "GB/s", ran_on)
+def replicate(
+    case: Case, x: np.ndarray, first: float, steady: list[float], ran_on: str
+) -> Replicate:
+    crossings = 1 if case.workload == "transfer" else 2  # the others read and write each byte
+    return Replicate(
+        {"first": [first], "steady": steady}, crossings * x.nbytes / 1e9, "GB/s", ran_on
+    )

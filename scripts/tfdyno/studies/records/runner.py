@@ -1,11 +1,11 @@
 """Measures one case of the records study."""
 
-import atexit
 import shutil
 from functools import cache
 from pathlib import Path
 
 from tfdyno.errors import TfdynoError
+from tfdyno.files import scratch_folder
 from tfdyno.measure.format import Case, Replicate
 from tfdyno.measure.timing import time_call
 from tfdyno.studies.records import workloads
@@ -13,14 +13,8 @@ from tfdyno.studies.records import workloads
 _WARM_UP = {"split": 1_000_000, "gzip": 1_000_000, "examples": 1000}
 
 
-@cache
 def _scratch(data: Path) -> Path:
-    """Beside the data, under a fixed name, so that the next job clears what a killed one left."""
-    folder = data.parent / ".records-study"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    return scratch_folder(data.parent / ".records-study")
 
 
 @cache

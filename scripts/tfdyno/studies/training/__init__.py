@@ -31,7 +31,7 @@ STUDY = Study(
     runners=dict.fromkeys(("cpu", "gpu"), f"{__name__}.fit"),
     environments={"cpu": "tensorflow", "gpu": "tensorflow-cuda"},
     libraries=("numpy", "tensorflow", "tensorflow-cpu", "keras", "nvidia-cudnn-cu12"),
-    packages=(),
+    packages=("learning",),
     data="data/preprocessed",
     process_of=lambda case: case.variant,
 )

@@ -9,12 +9,8 @@ import keras
 import tensorflow as tf
 
 from tfdyno.datasets.manifest import Manifest
-from tfdyno.errors import TfdynoError
+from tfdyno.learning import devices, models, pipelines, proof
 from tfdyno.measure.format import Case, Replicate
-from tfdyno.studies.training import inputs, models, proof
-
-_LEARNING_RATE = 0.001
-_HOST = "/CPU:0"
 
 
 class Stopwatch(keras.callbacks.Callback):
@@ -44,13 +40,7 @@ class Stopwatch(keras.callbacks.Callback):
 
 def measure(case: Case, data: Path | None) -> Replicate:
     assert data
-    devices = tf.config.list_logical_devices(case.device.upper())
-    if not devices:
-        raise TfdynoError(
-            "the driver shows a GPU, but TensorFlow cannot use it. "
-            "Check that the driver supports CUDA 12; TensorFlow's own reason is in the log"
-        )
-    return train(case, data, devices[0].name)
+    return train(case, data, devices.find(case.device))
 
 
 def train(case: Case, data: Path, device: str) -> Replicate:
@@ -62,20 +52,14 @@ def train(case: Case, data: Path, device: str) -> Replicate:
 
     started = time.perf_counter()
     keras.utils.set_random_seed(seed)
-    with tf.device(_HOST):
-        shuffled = inputs.examples(data, "train").shuffle(examples, seed=seed)
-        training = inputs.batches(shuffled, batch_size, endless=True)
-        testing = inputs.batches(inputs.examples(data, "test"), batch_size)
+    with tf.device(devices.HOST):
+        loaded = pipelines.load_split(data, "train", batch_size)
+        training = pipelines.for_training(loaded, examples, batch_size, seed)
+        testing = pipelines.scaled(pipelines.load_split(data, "test", batch_size))
     with tf.device(device):
         model = models.build(case.workload, manifest.shape, manifest.classes)
         witness = proof.Witness(model)
-        model.compile(
-            optimizer=keras.optimizers.Adam(_LEARNING_RATE),
-            loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-            metrics=["accuracy"],
-            run_eagerly=case.variant == "eager",
-            jit_compile=False,  # the default depends on whether there is a GPU
-        )
+        models.prepare(model, case.variant)
         witness.watch_first_step()
         setup = time.perf_counter() - started
 
@@ -92,7 +76,7 @@ def train(case: Case, data: Path, device: str) -> Replicate:
         ran_on = witness.check_device(device)
         test_loss, accuracy = model.evaluate(testing, verbose=0)
         proof.check_loss([watch.first_loss, *watch.losses, test_loss])
-        if ran_on != "cpu:0":
+        if ran_on != "cpu":
             proof.check_against_cpu(model, next(iter(testing))[0])
 
     return Replicate(
@@ -104,6 +88,6 @@ def train(case: Case, data: Path, device: str) -> Replicate:
         },
         work=steps * batch_size,
         unit="examples/s",
-        ran_on="cpu" if ran_on == "cpu:0" else ran_on,
+        ran_on=ran_on,
         values={"first_loss": [watch.first_loss], "loss": watch.losses, "accuracy": [accuracy]},
     )

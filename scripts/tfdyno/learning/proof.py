@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from tfdyno.errors import TfdynoError
+from tfdyno.learning import devices
 
 # Wide enough for TensorFloat-32, which recent GPUs use by default.
 _PROBABILITY_TOLERANCE = 0.02
@@ -82,16 +83,13 @@ class Witness:
         """Where the weights and the arithmetic were."""
         arithmetic = self._devices
         weights = {weight.value.device for weight in self._model.trainable_weights}
-        seen = sorted({_short(device) for device in arithmetic | weights})
-        if not arithmetic or seen != [_short(requested)]:
+        seen = sorted({devices.short_name(device) for device in arithmetic | weights})
+        if not arithmetic or seen != [devices.short_name(requested)]:
             where = " and ".join(seen) if arithmetic else "a device that could not be observed"
-            raise TfdynoError(f"{_short(requested)} was requested, but training ran on {where}")
+            raise TfdynoError(
+                f"{devices.short_name(requested)} was requested, but training ran on {where}"
+            )
         return seen[0]
-
-
-def _short(device: str) -> str:
-    spec = tf.DeviceSpec.from_string(device)
-    return f"{spec.device_type}:{spec.device_index}".lower()
 
 
 def check_loss(losses: Sequence[float]) -> None:
@@ -102,7 +100,7 @@ def check_loss(losses: Sequence[float]) -> None:
 def check_against_cpu(model: Any, images: Any) -> None:
     """An accelerator can be fast and wrong, so the CPU repeats one prediction."""
     on_device = tf.nn.softmax(model(images)).numpy()
-    with tf.device("/CPU:0"):
+    with tf.device(devices.HOST):
         on_cpu = tf.nn.softmax(model(images)).numpy()
     error = np.abs(on_device - on_cpu).max()
     if not error <= _PROBABILITY_TOLERANCE:

@@ -1,0 +1,1 @@
+"""The TensorFlow parts that the training and pipeline studies share."""

@@ -1,0 +1,42 @@
+"""Plain copies: the ceiling of any kernel that reads and writes each byte once."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+
+from tfdyno.kernels.vectors import LANES, LINE_BYTES, copy_line_streaming, finish_streaming
+
+
+def _copy_numpy(x: np.ndarray, out: np.ndarray) -> None:
+    np.copyto(out, x)
+
+
+@njit(parallel=True, cache=True)
+def _copy_parallel(x: np.ndarray, out: np.ndarray) -> None:
+    source, target = x.reshape(-1), out.reshape(-1)
+    for at in prange(len(source)):
+        target[at] = source[at]
+
+
+@njit(parallel=True, cache=True)
+def _copy_streaming(x: np.ndarray, out: np.ndarray) -> None:
+    source, target = x.reshape(-1), out.reshape(-1)
+    misaligned: Any = np.int64(target.ctypes.data % LINE_BYTES) // 4
+    head = min(-misaligned % LANES, len(source))
+    lines = (len(source) - head) // LANES
+    for line in prange(lines):
+        copy_line_streaming(source, target, head + np.int64(line) * LANES)
+    finish_streaming()
+    for at in range(head):
+        target[at] = source[at]
+    for at in range(head + lines * LANES, len(source)):
+        target[at] = source[at]
+
+
+def _copy_streaming_bytes(x: np.ndarray, out: np.ndarray) -> None:
+    _copy_streaming(x.reshape(-1).view(np.float32), out.reshape(-1).view(np.float32))
+
+
+# Which is fastest depends on the size and the processor. The ceiling is the best of them.
+COPIES = (_copy_numpy, _copy_parallel, _copy_streaming_bytes)

@@ -1,0 +1,95 @@
+"""The function that the map variants apply, its random input, and its right answer."""
+
+import runpy
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdyno.errors import TfdynoError, one_line
+from tfdyno.learning import devices
+from tfdyno.measure.format import Skipped
+
+_TOLERANCE = 2e-3  # wide enough for TensorFloat-32
+
+
+@dataclass(frozen=True)
+class Problem:
+    function: Callable[[Any], Any]
+    rows: np.ndarray
+    answer: list[np.ndarray]  # see `flatten`
+    row_shapes: list[tuple[int, ...]]
+    is_random: bool = False
+
+
+def spectrum(x: Any) -> Any:
+    return tf.signal.rfft(tf.square(x))
+
+
+@contextmanager
+def blaming(source: str | None) -> Iterator[None]:
+    """Words an error as the user's own, if the function is theirs. The log has its traceback."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if source is None or isinstance(error, TfdynoError | Skipped):
+            raise
+        cause = one_line(str(error).strip().rpartition("\n")[2])
+        raise TfdynoError(f"{Path(source).name} raised {type(error).__name__}: {cause}") from error
+
+
+@lru_cache(maxsize=1)
+def problem(source: str | None, shape: tuple[int, ...], count: int, seed: int) -> Problem:
+    """`source` is the user's `file.py:function`, or None for the spectrum."""
+    generator = np.random.default_rng(seed)
+    rows = generator.random((count, *shape), np.float32)
+    # Rows on different scales expose a function that takes a mean or a maximum across a batch.
+    rows *= generator.uniform(0.1, 1, (count, *[1] * len(shape))).astype(np.float32)
+    if source is None:
+        answer = np.fft.rfft(np.square(rows)).astype(np.complex64)
+        return Problem(spectrum, rows, flatten([answer]), [answer.shape[1:]])
+    function = _load(source)
+    with tf.device(devices.HOST):
+        once, again = ([function(tf.constant(row)) for row in rows] for _ in range(2))
+    shapes = [np.shape(part) for part in tf.nest.flatten(once[0])]
+    return Problem(function, rows, flatten(once), shapes, not agree(flatten(again), flatten(once)))
+
+
+def _load(source: str) -> Callable[[Any], Any]:
+    path, _, name = source.rpartition(":")
+    if str(Path(path).parent) not in sys.path:
+        sys.path.append(str(Path(path).parent))  # for the modules beside it
+    function = runpy.run_path(path, run_name=Path(path).stem).get(name)
+    if not callable(function):
+        raise TfdynoError(f"{path} has no function {name}. Correct pipeline.function")
+    return function
+
+
+def flatten(results: Sequence[Any]) -> list[np.ndarray]:
+    """For each tensor that the function returns, its values from all results, end to end."""
+    parts = zip(*(tf.nest.flatten(r, expand_composites=True) for r in results), strict=True)
+    joined = (np.concatenate([np.ravel(tensor) for tensor in part]) for part in parts)
+    return [array.view(array.real.dtype) if array.dtype.kind == "c" else array for array in joined]
+
+
+def agree(result: list[np.ndarray], answer: list[np.ndarray], any_order: bool = False) -> bool:
+    if [part.shape for part in result] != [part.shape for part in answer]:
+        return False
+    for got, wanted in zip(result, answer, strict=True):
+        if any_order:
+            got, wanted = np.sort(got), np.sort(wanted)
+        if wanted.dtype.kind != "f":
+            same = np.array_equal(got, wanted)
+        else:
+            sample = np.abs(wanted[:100_000])
+            scale = sample[np.isfinite(sample)].sum(dtype=np.float64) / max(1, len(sample))
+            same = np.allclose(got, wanted, _TOLERANCE, _TOLERANCE * float(scale), equal_nan=True)
+        if not same:
+            return False
+    return True

@@ -1,0 +1,115 @@
+"""Ways to apply one function to every row: through `Dataset.map`, and by calling it."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdyno.errors import TfdynoError
+from tfdyno.learning import devices
+from tfdyno.measure.format import Case, Replicate, Skipped
+from tfdyno.measure.timing import repeat, time_call
+from tfdyno.studies.pipeline import functions, placement
+from tfdyno.studies.pipeline.snippets import MAP_BATCH
+
+_BATCHING = ("batched", "tuned")
+
+
+class _Traced:
+    """A function that counts its traces, and may be pinned to a device."""
+
+    def __init__(self, function: Callable[[Any], Any], pinned_to: str | None) -> None:
+        self.traces = 0
+        self._function, self._pinned_to = function, pinned_to
+
+    def __call__(self, x: Any) -> Any:
+        self.traces += 1  # Python runs only while tracing
+        with tf.device(self._pinned_to) if self._pinned_to else nullcontext():
+            return self._function(x)
+
+
+def _build(case: Case, function: Any, rows: np.ndarray, device: str) -> Callable[[], list[Any]]:
+    """One pass over the rows. It keeps every result, or TensorFlow could prune the work."""
+    if case.variant in ("direct", "batched"):
+        with tf.device(device):
+            inputs = [tf.identity(part) for part in ([rows] if case.variant == "batched" else rows)]
+        compiled = tf.function(function)
+
+        def call() -> list[Any]:
+            with tf.device(device):
+                results = [compiled(part) for part in inputs]
+            tf.test.experimental.sync_devices()
+            return results
+
+        return call
+
+    with tf.device(devices.HOST):
+        dataset = tf.data.Dataset.from_tensor_slices(rows)
+        if case.variant == "tuned":
+            dataset = dataset.batch(MAP_BATCH).map(function, tf.data.AUTOTUNE)
+            dataset = dataset.prefetch(tf.data.AUTOTUNE)
+        elif case.variant == "parallel":
+            calls = case.settings.get("calls", tf.data.AUTOTUNE)
+            dataset = dataset.map(function, calls, deterministic="ordered" not in case.settings)
+        else:
+            dataset = dataset.map(function)
+    return lambda: list(dataset)
+
+
+def measure(case: Case, device: str) -> Replicate:
+    settings = case.settings
+    source = settings.get("function")
+    with functions.blaming(source):
+        problem = functions.problem(
+            source, tuple(settings["shape"]), settings["rows"], settings["seed"]
+        )
+        if source and case.variant in _BATCHING:
+            _require_same_result_in_batches(problem)
+        pinned_to = device if case.variant == "pinned" else None
+
+        traced = _Traced(problem.function, pinned_to)
+        started = time.perf_counter()
+        one_pass = _build(case, traced, problem.rows, device)
+        results = one_pass()
+        first = time.perf_counter() - started
+        _check(case, problem, results)
+        del results
+
+        before = traced.traces
+        steady = repeat(lambda: time_call(one_pass), settings["seconds"])
+        probed = placement.Probed(_Traced(problem.function, pinned_to))
+        _build(case, probed, problem.rows[:2], device)()
+        ran_on = probed.check(device)
+
+    values = {"traces": [float(traced.traces)], "retraces": [float(traced.traces - before)]}
+    return Replicate(
+        {"first": [first], "steady": steady}, len(problem.rows), "rows/s", ran_on, values
+    )
+
+
+def _require_same_result_in_batches(problem: functions.Problem) -> None:
+    if problem.is_random:
+        raise Skipped("the function is random, so batching it cannot be checked")
+    try:
+        with tf.device(devices.HOST):
+            result = problem.function(tf.constant(problem.rows))
+    except Exception as error:
+        raise Skipped(f"the function does not accept a batch ({type(error).__name__})") from None
+    shapes = [np.shape(part)[1:] for part in tf.nest.flatten(result)]
+    if shapes != problem.row_shapes or not functions.agree(
+        functions.flatten([result]), problem.answer
+    ):
+        raise Skipped("batching changes the function's result, so it is no speed-up")
+
+
+def _check(case: Case, problem: functions.Problem, results: list[Any]) -> None:
+    flat = functions.flatten(results)
+    if problem.is_random:
+        is_right = len(results) == len(problem.rows) and len(flat) == len(problem.answer)
+    else:
+        is_right = functions.agree(flat, problem.answer, any_order="ordered" in case.settings)
+    if not is_right:
+        raise TfdynoError("the output differs from the reference, row by row on the CPU")

@@ -1,0 +1,21 @@
+"""Measures one case of the pipeline study."""
+
+from pathlib import Path
+
+from tfdyno.learning import devices
+from tfdyno.measure.format import Case, Replicate
+from tfdyno.studies.pipeline import mapping, step
+
+
+def measure(case: Case, data: Path | None) -> Replicate:
+    assert data
+    if case.workload in ("records", "files"):
+        from tfdyno.studies.pipeline import reading  # needs Numba, which the GPU job lacks
+
+        return reading.measure(case, data)
+    device = devices.find(case.device)
+    return (
+        step.measure(case, data, device)
+        if case.workload == "step"
+        else mapping.measure(case, device)
+    )

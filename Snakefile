@@ -10,19 +10,24 @@ min_version("9.27")
 sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free=True), "scripts")))
 
 from tfdyno.errors import BadRequest
-from tfdyno.workflow import paths
+from tfdyno.workflow import environments, paths
 from tfdyno.workflow.plan import Plan
+from tfdyno.workflow.resources import WHOLE_MACHINE
 
 try:
-    plan = Plan(config, DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)
+    plan = Plan(
+        config,
+        use_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
+        submits_jobs=workflow.resource_settings.nodes is not None,
+    )
 except BadRequest as error:
     print(f"error: {error}", file=sys.stderr)
     sys.exit(error.exit_status)
 
-# Every job takes a share of the machine and a timed job takes all, so it runs alone. Unlike
-# threads or a limit in a profile, this survives --max-threads and --resources.
-WHOLE_MACHINE = 1000
 workflow.register_resource("machine", WHOLE_MACHINE)
+
+
+report: "rules/captions/workflow.rst"
 
 
 wildcard_constraints:
@@ -34,6 +39,8 @@ include: "rules/data.smk"
 include: "rules/preprocess.smk"
 include: "rules/studies.smk"
 include: "rules/results.smk"
+include: "rules/prepare.smk"
+include: "rules/reshard.smk"
 
 
 rule all:
@@ -44,6 +51,17 @@ rule all:
         paths.RESULTS,
         paths.SAMPLES,
         paths.REPORT,
+        paths.SUMMARY,
+
+
+rule prepare:
+    input:
+        plan.prepared,
+
+
+rule reshard:
+    input:
+        RESHARDED,
 
 
 onstart:

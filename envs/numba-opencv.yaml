@@ -2,7 +2,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12.15
+  - python=3.12
   - pip
   - pip:
       - numba>=0.68,<0.69

@@ -2,7 +2,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12.15
+  - python=3.12
   - pip
   - pip:
       - isal

@@ -2,4 +2,4 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12.15
+  - python=3.12

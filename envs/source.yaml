@@ -2,7 +2,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12.15
+  - python=3.12
   - pip
   - pip:
       - mlxtend>=0.25,<0.26

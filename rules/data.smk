@@ -10,10 +10,12 @@ rule load_source:
         paths.SOURCE,
     log:
         "logs/load_source.log",
+    localrule: True  # a cluster's compute nodes often have no network
     conda:
         plan.source_environment
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.light(),
     params:
         script=plan.script("load_source"),
         settings=plan.as_json(plan.source_settings),
@@ -32,8 +34,9 @@ rule write_records:
         "logs/write_records.log",
     conda:
         "../envs/numba.yaml"
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.light(),
     params:
         script=plan.script("write_records"),
     shell:
@@ -49,8 +52,9 @@ rule shard_records:
         "logs/shard_records.log",
     conda:
         "../envs/numba.yaml"
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.light(),
     params:
         script=plan.script("shard_records"),
         settings=plan.as_json(plan.config["shards"]),

@@ -11,9 +11,9 @@ rule preprocess_cpu:
         "logs/preprocess_cpu.log",
     conda:
         "../envs/numba.yaml"
-    threads: workflow.cores
+    threads: plan.resources.threads(workflow.cores)
     resources:
-        machine=1,
+        **plan.resources.light(),
     params:
         script=plan.script("preprocess_cpu"),
         filter=plan.config["preprocess"]["filter"],
@@ -32,12 +32,14 @@ rule preprocess_gpu:
     log:
         expand(paths.JOB_LOG, study="preprocess", device="gpu", allow_missing=True),
     conda:
-        lambda wildcards: plan.gpu_filter_environment(wildcards.target)
+        lambda wildcards: plan.on[wildcards.target].environment("preprocess", "gpu")
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.on_target("check"),
     params:
         script=plan.script("preprocess_gpu"),
-        hardware=lambda wildcards: plan.hardware(wildcards.target),
+        hardware=lambda wildcards: plan.on[wildcards.target].hardware(),
+        allocation=lambda wildcards: plan.on[wildcards.target].allocation(),
     shell:
         "{params.script} {input.shards:q} {input.cpu_result:q} "
-        "--target {wildcards.target:q} 2>{log:q}"
+        "--target {wildcards.target:q} --allocation {params.allocation:q} 2>{log:q}"

@@ -4,10 +4,29 @@
 # The history is not a declared output, so that Snakemake never deletes from it.
 
 
+rule collect_target:
+    input:
+        lambda wildcards: plan.awaited(checkpoints.take_fingerprint, wildcards.target),
+    output:
+        plan.rows,
+    log:
+        "logs/{target}/collect_target.log",
+    localrule: True
+    conda:
+        "../envs/python.yaml"
+    threads: 1
+    resources:
+        **plan.resources.light(),
+    params:
+        script=plan.script("collect_target"),
+        plan=lambda wildcards: plan.on[wildcards.target].collection(),
+    shell:
+        "{params.script} {output:q} --plan {params.plan:q} 2>{log:q}"
+
+
 rule collect_results:
     input:
-        plan.probes,
-        lambda wildcards: plan.awaited(checkpoints.take_fingerprint),
+        expand(plan.rows, target=plan.on),
     output:
         paths.CURRENT,
     log:
@@ -15,28 +34,32 @@ rule collect_results:
     localrule: True
     conda:
         "../envs/python.yaml"
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.light(),
     params:
         script=plan.script("collect_results"),
-        plan=lambda wildcards: plan.collection(),
+        config=plan.as_json(plan.config),
+        left_out=plan.as_json(plan.left_out),
     shell:
-        "{params.script} {output:q} --plan {params.plan:q} 2>{log:q}"
+        "{params.script} {output:q} {input:q} "
+        "--config {params.config:q} --left-out {params.left_out:q} 2>{log:q}"
 
 
 rule write_tables:
     input:
         paths.CURRENT,
     output:
-        results=paths.RESULTS,
-        samples=paths.SAMPLES,
+        results=report(paths.RESULTS, caption="captions/results.rst", category="Tables"),
+        samples=report(paths.SAMPLES, caption="captions/samples.rst", category="Tables"),
     log:
         "logs/write_tables.log",
     localrule: True
     conda:
         "../envs/report.yaml"
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.light(),
     params:
         script=plan.script("write_tables"),
     shell:
@@ -48,15 +71,17 @@ rule write_report:
         run=paths.CURRENT,
         after=paths.RESULTS,
     output:
-        paths.REPORT,
+        page=report(paths.REPORT, caption="captions/page.rst", category="Report"),
+        summary=report(paths.SUMMARY, caption="captions/summary.rst", category="Report"),
     log:
         "logs/write_report.log",
     localrule: True
     conda:
         "../envs/report.yaml"
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.light(),
     params:
         script=plan.script("write_report"),
     shell:
-        "{params.script} {input.run:q} {output:q} 2>{log:q}"
+        "{params.script} {input.run:q} {output.page:q} {output.summary:q} 2>{log:q}"

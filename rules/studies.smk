@@ -6,7 +6,8 @@
 
 STUDY_COMMAND = (
     "{params.script} --target {wildcards.target:q} --device {wildcards.device:q} "
-    "--settings {params.settings:q} --trigger {params.trigger:q} 2>{log:q}"
+    "--allocation {params.allocation:q} --settings {params.settings:q} "
+    "--trigger {params.trigger:q} 2>{log:q}"
 )
 
 
@@ -17,14 +18,16 @@ checkpoint take_fingerprint:
         "logs/{target}/take_fingerprint.log",
     conda:
         "../envs/python.yaml"
+    threads: 1
     resources:
-        machine=1,
+        **plan.resources.on_target("fingerprint"),
     params:
         script=plan.script("take_fingerprint"),
         settings=plan.as_json(plan.probe_settings),
+        allocation=lambda wildcards: plan.on[wildcards.target].allocation(),
     shell:
         "{params.script} {output:q} --target {wildcards.target:q} "
-        "--settings {params.settings:q} 2>{log:q}"
+        "--allocation {params.allocation:q} --settings {params.settings:q} 2>{log:q}"
 
 
 rule study_kernel:
@@ -35,14 +38,13 @@ rule study_kernel:
     log:
         expand(paths.JOB_LOG, study="kernel", allow_missing=True),
     conda:
-        lambda wildcards: plan.environment("kernel", **wildcards)
-    threads: workflow.cores
+        lambda wildcards: plan.on[wildcards.target].environment("kernel", wildcards.device)
+    threads: plan.resources.threads(workflow.cores)
     resources:
-        machine=WHOLE_MACHINE,
+        **plan.resources.on_target("timed"),
     params:
+        **plan.study_parameters("kernel"),
         script=plan.script("study_kernel"),
-        settings=lambda wildcards: plan.settings_json("kernel", wildcards.target),
-        trigger=lambda wildcards: plan.trigger("kernel", **wildcards),
     shell:
         STUDY_COMMAND
 
@@ -55,14 +57,13 @@ rule study_training:
     log:
         expand(paths.JOB_LOG, study="training", allow_missing=True),
     conda:
-        lambda wildcards: plan.environment("training", **wildcards)
-    threads: workflow.cores
+        lambda wildcards: plan.on[wildcards.target].environment("training", wildcards.device)
+    threads: plan.resources.threads(workflow.cores)
     resources:
-        machine=WHOLE_MACHINE,
+        **plan.resources.on_target("timed"),
     params:
+        **plan.study_parameters("training"),
         script=plan.script("study_training"),
-        settings=lambda wildcards: plan.settings_json("training", wildcards.target),
-        trigger=lambda wildcards: plan.trigger("training", **wildcards),
     shell:
         STUDY_COMMAND
 
@@ -75,14 +76,13 @@ rule study_pipeline:
     log:
         expand(paths.JOB_LOG, study="pipeline", allow_missing=True),
     conda:
-        lambda wildcards: plan.environment("pipeline", **wildcards)
-    threads: workflow.cores
+        lambda wildcards: plan.on[wildcards.target].environment("pipeline", wildcards.device)
+    threads: plan.resources.threads(workflow.cores)
     resources:
-        machine=WHOLE_MACHINE,
+        **plan.resources.on_target("timed"),
     params:
+        **plan.study_parameters("pipeline"),
         script=plan.script("study_pipeline"),
-        settings=lambda wildcards: plan.settings_json("pipeline", wildcards.target),
-        trigger=lambda wildcards: plan.trigger("pipeline", **wildcards),
     shell:
         STUDY_COMMAND
 
@@ -96,13 +96,12 @@ rule study_records:
     log:
         expand(paths.JOB_LOG, study="records", allow_missing=True),
     conda:
-        lambda wildcards: plan.environment("records", **wildcards)
-    threads: workflow.cores
+        lambda wildcards: plan.on[wildcards.target].environment("records", wildcards.device)
+    threads: plan.resources.threads(workflow.cores)
     resources:
-        machine=WHOLE_MACHINE,
+        **plan.resources.on_target("timed"),
     params:
+        **plan.study_parameters("records"),
         script=plan.script("study_records"),
-        settings=lambda wildcards: plan.settings_json("records", wildcards.target),
-        trigger=lambda wildcards: plan.trigger("records", **wildcards),
     shell:
         STUDY_COMMAND

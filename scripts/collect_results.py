@@ -4,21 +4,21 @@ import argparse
 import json
 from pathlib import Path
 
-from tfdyno.analysis import history
 from tfdyno.files import write_json
-from tfdyno.workflow import invocation, job, paths
-from tfdyno.workflow.collect import collect
+from tfdyno.workflow import invocation, job
+from tfdyno.workflow.collect import store_run
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--plan", type=json.loads, required=True, help="from the Snakefile")
+    parser.add_argument("targets", type=Path, nargs="+", help="from collect_target")
+    parser.add_argument("--config", type=json.loads, required=True)
+    parser.add_argument("--left-out", type=json.loads, default=[], help="why, for each target")
     arguments = parser.parse_args()
 
     name = invocation.inherited_name() or invocation.new_name()
-    run = collect(name, arguments.plan)
-    history.add(Path(paths.HISTORY), run)
+    run = store_run(name, arguments.config, arguments.targets, arguments.left_out)
     write_json(arguments.output, run.to_json())
     if run.name != name:
         job.say("nothing new to measure; `--again` measures regardless")

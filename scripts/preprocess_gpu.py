@@ -4,21 +4,23 @@ import argparse
 from pathlib import Path
 
 from tfdyno.datasets import stages
-from tfdyno.workflow import gpu_check, job
+from tfdyno.workflow import gpu_check, job, node
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shards", type=Path)
     parser.add_argument("cpu_result", type=Path)
-    parser.add_argument("--target", default="by-hand")
+    node.add_arguments(parser)
     arguments = parser.parse_args()
 
     def check() -> None:
         job.say("data: preprocessing on gpu")
         stages.check_gpu_preprocessing(arguments.shards, arguments.cpu_result)
 
-    gpu_check.run(arguments.target, check)
+    arguments.allocation.enter()
+    with node.alone(arguments.allocation):
+        gpu_check.run(arguments.target, check)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,27 @@
-"""Write the HTML report from a run file, and print its summary."""
+"""Write the HTML report and its Markdown summary from a run file and the history."""
 
 import argparse
 from pathlib import Path
 
 from tfdyno.analysis import history
+from tfdyno.analysis.archive import Archive
 from tfdyno.files import write_text
-from tfdyno.report import page, terminal
-from tfdyno.workflow import job
+from tfdyno.report import contents, page, summary
+from tfdyno.workflow import job, paths
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("output", type=Path)
+    parser.add_argument("page", type=Path)
+    parser.add_argument("summary", type=Path)
     arguments = parser.parse_args()
 
-    run = history.load(arguments.run)
-    write_text(arguments.output, page.render(run))
-    job.say(terminal.summary(run, arguments.output))
+    archive = Archive(sorted(Path(paths.HISTORY).glob("*.json")))
+    gathered = contents.gather(history.load(arguments.run), archive)
+    write_text(arguments.page, page.render(gathered))
+    write_text(arguments.summary, summary.markdown(gathered))
+    job.say(summary.for_terminal(gathered, arguments.page))
 
 
 if __name__ == "__main__":

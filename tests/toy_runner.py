@@ -3,7 +3,8 @@
 import os
 import signal
 
-from tfdyno.measure.format import Replicate, Skipped
+from tfdyno.errors import Skipped
+from tfdyno.measure.format import Replicate
 
 
 def measure(case, data):

@@ -12,10 +12,10 @@ import psutil
 TFDYNO = [sys.executable, "-m", "tfdyno"]
 
 
-def start(directory, *arguments, command=TFDYNO, conda=False, **options):
+def start(directory, *arguments, command=TFDYNO, conda=False, verb="run", **options):
     arguments = ["--preset", "smoke", *([] if conda else ["--no-conda"]), *map(str, arguments)]
     return subprocess.Popen(
-        [*command, "run", "--directory", directory, *arguments],
+        [*command, verb, "--directory", directory, *arguments],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

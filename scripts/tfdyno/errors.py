@@ -13,6 +13,10 @@ class BadRequest(TfdynoError):
     exit_status = 2
 
 
+class Skipped(Exception):
+    """Raised by a runner when a case has no meaning here. Its message becomes the reason."""
+
+
 def describe_error(error: BaseException) -> str:
     """One line for any error."""
     if isinstance(error, TfdynoError):
@@ -22,6 +26,8 @@ def describe_error(error: BaseException) -> str:
             f"the package {error.name} is missing. Run with conda, or install tfdyno's extras: "
             "`pip install '.[all]'`, and `'.[all,cuda]'` for an NVIDIA GPU."
         )
+    if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
+        return f"out of memory ({one_line(error) or 'no detail'}). Choose a smaller size or batch"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return f"{type(error).__name__}: {one_line(error)}"

@@ -13,6 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+SCRATCH_VARIABLE = "TFDYNO_JOB_SCRATCH"
+
 
 def write_text(path: Path, text: str) -> None:
     """Replace `path` in one step, so that a kill leaves the old content or the new."""
@@ -29,7 +31,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+    write_text(path, json.dumps(value, separators=(",", ":"), allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
@@ -62,8 +64,9 @@ def matching_files(pattern: str) -> list[Path]:
 
 
 @cache
-def scratch_folder(folder: Path) -> Path:
+def scratch_folder(default_parent: Path) -> Path:
     """Emptied at first use and removed at exit, so it also clears what a killed process left."""
+    folder = Path(os.environ.get(SCRATCH_VARIABLE, default_parent), ".scratch")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from support import ROOT, python
-from tfdyno.errors import TfdynoError
-from tfdyno.measure.format import Skipped
+from tfdyno.errors import Skipped, TfdynoError
 from tfdyno.studies import kernel
 from tfdyno.studies.kernel import on_cpu
 

@@ -5,8 +5,7 @@ from records_support import make, payloads
 from support import random_array
 from tfdyno.datasets import stages
 from tfdyno.datasets.labelled import LabelledImages, Split
-from tfdyno.errors import TfdynoError
-from tfdyno.measure.format import Skipped
+from tfdyno.errors import Skipped, TfdynoError
 from tfdyno.studies import pipeline
 
 ACCELERATOR = "/CPU:1"

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from tfdyno.analysis.results import Result
-from tfdyno.analysis.statistics import Estimate, paired_ratio
+from tfdyno.analysis.statistics import Estimate
 
 
 def select(results: Sequence[Result], **fields: Any) -> list[Result]:
@@ -121,12 +121,8 @@ def map_gap(results: Sequence[Result], workload: str) -> MapGap | None:
 
 def input_headroom(results: Sequence[Result]) -> list[tuple[Result, Estimate]]:
     """For each training step, how many times faster the input delivers than the step consumes."""
-
-    def rates(result: Result) -> list[float]:
-        return [result.measurement.replicates[0].work / seconds for seconds in result.by_round]
-
     return [
-        (step, paired_ratio(rates(supply), rates(step)))
+        (step, supply.speed_against(step))
         for supply in select(results, study="pipeline", workload="records", variant="training")
         for step in select(results, study="pipeline", workload="step")
     ]

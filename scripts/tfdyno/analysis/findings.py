@@ -24,31 +24,44 @@ def counterpart(results: Sequence[Result], result: Result, **change: Any) -> Res
     )
 
 
+def headlines(results: Sequence[Result]) -> list[Result]:
+    """Graph-mode training at its first settings, and `tuned` at each workload's largest size."""
+    chosen: dict[tuple[str, ...], Result] = {}
+    for result in (result for result in results if result.seconds):
+        case = result.case
+        slot = (result.measurement.target, case.study, case.workload, case.device)
+        if (case.study, case.variant) == ("training", "graph"):
+            chosen.setdefault(slot, result)
+        elif (case.variant, case.params) == ("tuned", ""):
+            chosen[slot] = max(chosen.get(slot, result), result, key=_work)
+    return list(chosen.values())
+
+
+def _work(result: Result) -> float:
+    return result.measurement.replicates[0].work
+
+
 def find(results: Sequence[Result]) -> list[Finding]:
     findings = []
-    for result, axis, value in _questions([result for result in results if result.seconds]):
-        if other := counterpart(results, result, **{axis: value}):
-            ratio = result.speed_against(other)
-            if ratio.differs_from_one and ratio.value > 1:
-                findings.append(Finding(axis, result, other, ratio))
-            elif ratio.differs_from_one:
-                findings.append(Finding(axis, other, result, ratio.divided_into(1)))
-    return findings
+    for result in headlines(results):
+        for axis, value in _questions(results, result):
+            if other := counterpart(results, result, **{axis: value}):
+                ratio = result.speed_against(other)
+                if ratio.differs_from_one and ratio.value < 1:
+                    findings.append(Finding(axis, other, result, ratio.divided_into(1)))
+                elif ratio.differs_from_one and axis != "params":
+                    findings.append(Finding(axis, result, other, ratio))
+    return sorted(findings, key=lambda finding: finding.axis != "device")
 
 
-def _questions(measured: Sequence[Result]) -> Iterator[tuple[Result, str, str]]:
-    for result in measured:
-        if (result.case.study, result.case.variant) == ("training", "graph"):
-            if result.case.device == "gpu":
-                yield result, "device", "cpu"
-            yield result, "variant", "eager"
-    largest: dict[tuple[str, ...], Result] = {}
-    tuned = (
-        result for result in measured if (result.case.variant, result.case.params) == ("tuned", "")
-    )
-    for result in sorted(tuned, key=lambda result: result.measurement.replicates[0].work):
-        case = result.case
-        largest[result.measurement.target, case.study, case.workload, case.device] = result
-    yield from (
-        (result, "variant", "baseline") for result in measured if result in largest.values()
-    )
+def _questions(results: Sequence[Result], result: Result) -> Iterator[tuple[str, str]]:
+    """The fields to change in a headline's case, each with its other value."""
+    if result.case.study != "training":
+        yield "variant", "baseline"
+        return
+    if result.case.device == "gpu":
+        yield "device", "cpu"
+    yield from (("variant", "eager"), ("variant", "xla"))
+    settings = dict.fromkeys(other.case.params for other in results)
+    tried = [other for params in settings if (other := counterpart(results, result, params=params))]
+    yield "params", max(tried, key=lambda r: r.throughput.value if r.throughput else 0).case.params

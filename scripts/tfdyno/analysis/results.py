@@ -1,9 +1,11 @@
 """One summary for each measurement."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from statistics import median
 
-from tfdyno.analysis.statistics import Estimate, geometric_mean, paired_ratio
+from tfdyno.analysis import steadiness
+from tfdyno.analysis.statistics import Estimate, geometric_mean, paired_ratio, welch_ratio
 from tfdyno.measure.format import OK, Case, Measurement, Run
 
 
@@ -18,6 +20,7 @@ class Result:
     unit: str = ""
     ran_on: str = ""
     of_limit: float | None = None
+    noise: float = 0  # the sentinel's spread, if the machine was not steady
 
     @property
     def case(self) -> Case:
@@ -30,18 +33,43 @@ class Result:
         last_values = [values[-1] for values in series if values]
         return median(last_values) if last_values else None
 
+    @property
+    def rates(self) -> list[float]:
+        return [self.measurement.replicates[0].work / seconds for seconds in self.by_round]
+
     def speed_against(self, other: "Result") -> Estimate:
-        return paired_ratio(other.by_round, self.by_round)
+        """Paired where the two took turns in the same rounds."""
+        mine, theirs = (
+            (
+                r.measurement.target,
+                r.case.study,
+                r.case.device,
+                [x.run for x in r.measurement.replicates],
+            )
+            for r in (self, other)
+        )
+        ratio = (paired_ratio if mine == theirs else welch_ratio)(self.rates, other.rates)
+        return replace(ratio, noise=max(self.noise, other.noise))
 
 
 def summarise(run: Run) -> list[Result]:
     results = [_summarise(measurement) for measurement in run.measurements]
     rates = {(r.measurement.target, r.case.key): r.throughput for r in results}
+    spreads = steadiness.spreads(run.measurements)
     for result in results:
         ceiling = rates.get((result.measurement.target, result.case.ceiling))
         if ceiling and result.throughput:
             result.of_limit = result.throughput.value / ceiling.value
+        spread = spreads.get((result.measurement.target, result.measurement.run), 0)
+        result.noise = spread if spread > steadiness.STEADY else 0
     return results
+
+
+def by_target(results: Iterable[Result]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.measurement.target, []).append(result)
+    return groups
 
 
 def _summarise(measurement: Measurement) -> Result:

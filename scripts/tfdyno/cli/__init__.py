@@ -6,18 +6,26 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from tfdyno.cli import records, run
+from tfdyno.cli import doctor, records, run, stored_runs
 from tfdyno.cli.terminal import show
 from tfdyno.errors import TfdynoError, describe_error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.platform == "win32":
+        show(
+            "error: on Windows, tfdyno runs in WSL2. Get that with `wsl --install`.",
+            file=sys.stderr,
+        )
+        return 2
     parser = argparse.ArgumentParser(
         prog="tfdyno", description="How fast is this machine for TensorFlow work, and why?"
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     run.add_to(commands)
+    doctor.add_to(commands)
+    stored_runs.add_to(commands)
     records.add_to(commands)
     arguments = parser.parse_args(argv)
     if arguments.version:

@@ -1,4 +1,4 @@
-"""`tfdyno run`."""
+"""The commands that start the workflow: `run`, `prepare` and `reshard`."""
 
 import argparse
 from pathlib import Path
@@ -6,46 +6,74 @@ from typing import Any
 
 from tfdyno.errors import BadRequest
 
+_COMMANDS = {
+    "run": "measure this machine, or a cluster, and write the report",
+    "prepare": "build every environment and fetch the data; measure nothing",
+    "reshard": "reshard the TFRecord files in reshard.files, as parallel jobs",
+}
+
 
 def add_to(commands: Any) -> None:
-    parser = commands.add_parser("run", help="measure this machine and write the report")
+    for name, purpose in _COMMANDS.items():
+        parser = commands.add_parser(name, help=purpose)
+        add_settings(parser)
+        option = parser.add_argument
+        option("--again", action="store_true", default=None, help="measure even what has a result")
+        option("--profile", metavar="NAME", help="a Snakemake profile, such as slurm")
+        option("snakemake", nargs="*", metavar="-- SNAKEMAKE ARGS", help="passed on to Snakemake")
+        parser.set_defaults(handler=_start, goal=None if name == "run" else name)
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("--preset", metavar="smoke|quick|full", help="how much to measure (default: quick)")
     option("--directory", type=Path, default=Path(), metavar="DIR", help="the work directory")
     option("--configfile", type=Path, action="append", default=[], metavar="FILE", help="settings")
     option("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting")
     option("--study", action="append", metavar="NAME", help="measure only this study")
-    option("--again", action="store_true", default=None, help="measure even what has a result")
     option("--no-conda", action="store_true", help="run in the current Python environment")
-    option("--profile", metavar="NAME", help="a Snakemake profile")
-    option("snakemake", nargs="*", metavar="-- SNAKEMAKE ARGS", help="passed on to Snakemake")
-    parser.set_defaults(handler=_run)
 
 
-def _run(arguments: argparse.Namespace) -> int:
+def read_settings(arguments: argparse.Namespace) -> tuple[Path, dict[str, Any]]:
+    """The work directory and its resolved config."""
     from tfdyno import config
     from tfdyno.config.reading import Layer, read_assignment, read_file
     from tfdyno.workflow import paths
-    from tfdyno.workflow.launch import launch
 
     directory = arguments.directory.expanduser().absolute()
-    flags = {"preset": arguments.preset, "studies": arguments.study, "again": arguments.again}
+    flags = {"preset": arguments.preset, "studies": arguments.study}
+    flags["again"] = getattr(arguments, "again", None)
     layers = [
         *(read_file(path.expanduser()) for path in arguments.configfile),
         *map(read_assignment, arguments.set),
         Layer({key: value for key, value in flags.items() if value}, "command line", Path.cwd()),
     ]
-    settings = config.resolve(paths.ROOT / "config.yaml", directory, layers)
+    return directory, config.resolve(paths.ROOT / "config.yaml", directory, layers)
+
+
+def _start(arguments: argparse.Namespace) -> int:
+    from tfdyno import config
+    from tfdyno.workflow import environments, paths
+    from tfdyno.workflow.launch import launch
+
+    environments.require_supported_platform()
+    directory, settings = read_settings(arguments)
     extra = list(arguments.snakemake)
     for word in extra:
         if word.partition("=")[0] in ("--directory", "-d", "--configfile", "--configfiles"):
             raise BadRequest(f"give {word} to tfdyno, before the `--`, rather than to Snakemake.")
-    if arguments.profile:
-        extra += ["--profile", _find_profile(arguments.profile, paths.ROOT / "profiles")]
-    return launch(directory, settings, not arguments.no_conda, extra)
+    if settings["cluster"]["targets"] and not (arguments.goal or arguments.profile or extra):
+        raise BadRequest(
+            "cluster.targets is set, so add --profile slurm. "
+            "To measure this machine instead, add --set cluster.targets=null."
+        )
+    if arguments.goal == "reshard":
+        config.require_files_to_reshard(settings["reshard"], directory / paths.RESHARDED)
+    profile = arguments.profile and _find_profile(arguments.profile, paths.ROOT / "profiles")
+    return launch(directory, settings, not arguments.no_conda, arguments.goal, profile, extra)
 
 
 def _find_profile(name: str, shipped: Path) -> str:
     """Snakemake starts in the work directory, so a folder is passed by its full path."""
     folders = (Path(name).expanduser().absolute(), shipped / name)
-    return next((str(folder) for folder in folders if folder.is_dir()), name)
+    return next((str(folder) for folder in folders if any(folder.glob("*.yaml"))), name)

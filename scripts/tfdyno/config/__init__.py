@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tfdyno.config.checking import check_combination, clean
+from tfdyno.config.checking import clean
+from tfdyno.config.combinations import check_combination, require_files_to_reshard
 from tfdyno.config.reading import Layer, read_file
 
+__all__ = ["require_files_to_reshard", "resolve"]
 _PRESETS = Path(__file__).with_name("presets.yaml")
 
 

@@ -12,9 +12,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError
 
 from tfdyno.config.reading import Layer, schema
-from tfdyno.datasets.idx_names import find_pairs
 from tfdyno.errors import BadRequest
-from tfdyno.studies import STUDIES
 from tfdyno.units import parse_size
 
 _NULLS = ("", "~", "null")
@@ -55,7 +53,7 @@ def _convert(value: Any, rule: dict[str, Any], folder: Path) -> Any:
     if "object" in types and isinstance(value, dict):
         known = rule["properties"]
         return {key: _convert(item, known.get(key, {}), folder) for key, item in value.items()}
-    if "array" in types and not isinstance(value, dict):
+    if "array" in types and (not isinstance(value, dict) or "properties" in rule["items"]):
         items = value if isinstance(value, list) else [value]
         converted = [_convert(item, rule["items"], folder) for item in items]
         if rule.get("format") == "shape":
@@ -76,8 +74,8 @@ def _convert_scalar(value: Any, rule: dict[str, Any], folder: Path) -> Any:
         with suppress(ValueError):
             if math.isfinite(number := float(word)):
                 return int(number) if number.is_integer() else number
-    if rule.get("format") == "function" and not re.fullmatch(r".+\.py:\w+", str(value)):
-        raise BadRequest(f"{value!r} names no function. Write it like file.py:function.")
+    if "pattern" in rule and not re.search(rule["pattern"], str(value)):
+        return value
     if rule.get("format") in ("path", "function"):
         return os.path.normpath(folder / os.path.expanduser(str(value)))  # noqa: PTH111
     if rule.get("format") == "size":
@@ -92,20 +90,28 @@ def _explain(error: ValidationError) -> str:
     if error.validator == "additionalProperties":
         unknown = next(key for key in value if key not in rule["properties"])
         key = ".".join([*path, str(unknown)])
+        if isinstance(error.absolute_path[-1] if error.absolute_path else "", int):
+            return f"{key} is not a setting. Those of an item are {', '.join(rule['properties'])}."
         if key in _keys(schema()):
             return f"write {key} as a section with an indented key, not with a dot."
         return f"{key} is not a setting. The nearest one is {_nearest_key(key)}."
     shown = "empty" if value in (None, []) else repr(value)
     message = f"{'.'.join(path) or 'the config'} is {shown}, but must be {_expectation(rule)}."
-    close = difflib.get_close_matches(str(value).lower(), rule.get("enum", ()), n=1)
+    close = difflib.get_close_matches(str(value).lower(), _choices(rule), n=1)
     return f"{message} Did you mean {close[0]}?" if close else message
+
+
+def _choices(rule: dict[str, Any]) -> list[str]:
+    return [word for option in rule.get("anyOf", [rule]) for word in option.get("enum", ()) if word]
 
 
 def _expectation(rule: dict[str, Any]) -> str:
     if "anyOf" in rule:
         return ", or ".join(map(_expectation, rule["anyOf"]))
     if "enum" in rule:
-        return " or ".join(rule["enum"])
+        return " or ".join(_choices(rule))
+    if "description" in rule:
+        return str(rule["description"])
     text = _TYPE_NAMES[_types(rule)[0]]
     if "items" in rule:
         return f"{text} of at least one item, each {_expectation(rule['items'])}"
@@ -130,28 +136,3 @@ def _nearest_key(key: str) -> str:
         return whole + 2 * last
 
     return max(_keys(schema()), key=likeness)
-
-
-def check_combination(settings: dict[str, Any]) -> None:
-    data, shards = settings["data"], settings["shards"]
-    studies = [STUDIES[name] for name in settings["studies"] or STUDIES]
-    if not any(device in study.runners for study in studies for device in settings["devices"]):
-        raise BadRequest("the chosen studies run only on the CPU. Add cpu to devices.")
-    for name, study in STUDIES.items():
-        study.stamps(settings[name])  # refuses files that are not there
-    if data["source"] == "idx":
-        if not data["path"]:
-            raise BadRequest("data.source is idx, so set data.path to the folder of IDX files.")
-        find_pairs(Path(data["path"]))
-    if data["source"] == "sample" and data["path"]:
-        raise BadRequest(
-            "data.path is set, but the sample ignores it. Set data.source to idx or tfds."
-        )
-    if data["source"] != "tfds" and data["name"] != "mnist":
-        raise BadRequest("data.name is set, but only TFDS reads it. Set data.source to tfds.")
-    if shards["records"] and shards["size"]:
-        raise BadRequest("shards.records and shards.size are both set. Keep one.")
-    if (shards["records"] or shards["size"]) and shards["assign"] != "contiguous":
-        raise BadRequest(f"shards.assign {shards['assign']} works only with shards.count.")
-    if shards["index"] and shards["compression"] != "none":
-        raise BadRequest("shards.index needs uncompressed shards. Set shards.compression to none.")

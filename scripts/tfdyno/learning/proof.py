@@ -1,20 +1,26 @@
 """Evidence that training ran in the requested mode, on the requested device, with right results."""
 
 import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-# The placement of a graph's operations has no public interface.
+# Neither a graph's placement nor its compiler has a public interface.
 from tensorflow.python.eager import context
+from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 
 from tfdyno.errors import TfdynoError
 from tfdyno.learning import devices
 
 # Wide enough for TensorFloat-32, which recent GPUs use by default.
 _PROBABILITY_TOLERANCE = 0.02
+_MOST_TRACES = 2
+_ARITHMETIC = ("Conv2D", "Conv3D", "MatMul", "Einsum")
+# With float16, the optimizer skips a step whenever its loss scale has grown too large.
+_SKIPPED_IN_FLOAT16 = 0.05
 
 
 class Witness:
@@ -22,16 +28,22 @@ class Witness:
 
     def __init__(self, model: Any) -> None:
         self.eager_steps = self.traces = 0
+        self.tracing_seconds = 0.0
         self._model = model
         self._devices: set[str] = set()
+        self._traced_for_xla = self._has_run = False
         train_step, compute_loss = model.train_step, model.compute_loss
 
         def watched_step(data: Any) -> Any:
             if tf.executing_eagerly():
                 self.eager_steps += 1
-            else:
-                self.traces += 1
-            return train_step(data)
+                return train_step(data)
+            self.traces += 1
+            self._traced_for_xla = GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
+            started = time.perf_counter()
+            logs = train_step(data)
+            self.tracing_seconds += time.perf_counter() - started
+            return logs
 
         def watched_loss(x: Any, y: Any, y_pred: Any, *more: Any, **named: Any) -> Any:
             if tf.executing_eagerly():
@@ -47,7 +59,9 @@ class Witness:
         train_function = model.train_function
 
         def first_step(iterator: Any) -> Any:
-            model.train_function = train_function
+            if self._has_run:
+                return train_function(iterator)
+            self._has_run = True
             context.enable_run_metadata()
             try:
                 context.export_run_metadata()  # drops the graphs of earlier cases in this process
@@ -60,8 +74,10 @@ class Witness:
                 for graph in graphs
                 for partition in graph.partition_graphs
                 for node in partition.node
-                if "Conv2D" in node.op or "MatMul" in node.op
+                if any(name in node.op for name in _ARITHMETIC) or "_XlaMustCompile" in node.attr
             )
+            if self._traced_for_xla and not self._devices:  # one program, on one device
+                self._devices.add(logs["loss"].backing_device)
             return logs
 
         model.train_function = first_step
@@ -70,14 +86,23 @@ class Witness:
         if mode == "eager":
             as_requested = self.eager_steps == steps and not self.traces
         else:
-            # Keras traces twice when the first call creates variables.
-            as_requested = self.traces in (1, 2) and not self.eager_steps
-        if not as_requested or int(self._model.optimizer.iterations) != steps:
+            # Keras traces again when the first call creates variables.
+            as_requested = 1 <= self.traces <= _MOST_TRACES and not self.eager_steps
+        applied = int(self._model.optimizer.iterations)
+        may_skip = _SKIPPED_IN_FLOAT16 * steps if self._model.compute_dtype == "float16" else 0
+        if not as_requested or not steps - may_skip <= applied <= steps:
             raise TfdynoError(
-                f"{steps} steps in {mode} mode were requested, but "
-                f"{int(self._model.optimizer.iterations)} ran, {self.eager_steps} of them eagerly, "
-                f"with {self.traces} traces"
+                f"{steps} steps in {mode} mode were requested, but {applied} ran, "
+                f"{self.eager_steps} of them eagerly, with {self.traces} traces"
             )
+        if self._traced_for_xla != (mode == "xla"):
+            fact = "was" if self._traced_for_xla else "was not"
+            raise TfdynoError(f"{mode} mode was requested, but the step {fact} compiled by XLA")
+
+    def check_precision(self, precision: str) -> None:
+        seen = {layer.compute_dtype for layer in self._model.layers if layer.trainable_weights}
+        if precision != "float32" and precision.removeprefix("mixed_") not in seen:
+            raise TfdynoError(f"{precision} was requested, but the layers compute in {seen}")
 
     def check_device(self, requested: str) -> str:
         """Where the weights and the arithmetic were."""
@@ -99,9 +124,9 @@ def check_loss(losses: Sequence[float]) -> None:
 
 def check_against_cpu(model: Any, images: Any) -> None:
     """An accelerator can be fast and wrong, so the CPU repeats one prediction."""
-    on_device = tf.nn.softmax(model(images)).numpy()
+    on_device = tf.nn.softmax(tf.cast(model(images), tf.float32)).numpy()
     with tf.device(devices.HOST):
-        on_cpu = tf.nn.softmax(model(images)).numpy()
+        on_cpu = tf.nn.softmax(tf.cast(model(images), tf.float32)).numpy()
     error = np.abs(on_device - on_cpu).max()
     if not error <= _PROBABILITY_TOLERANCE:
         raise TfdynoError(f"the device's predictions differ from the CPU's by up to {error:.3g}")

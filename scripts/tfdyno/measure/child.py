@@ -6,17 +6,20 @@ import os
 import sys
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from tfdyno.errors import describe_error
-from tfdyno.measure.format import FAILED, SKIPPED, Case, Skipped
+from tfdyno.errors import Skipped, describe_error
+from tfdyno.measure.format import FAILED, SKIPPED, Case
 
 
 def main() -> None:
     request = json.load(sys.stdin)
     data = Path(request["data"]) if request["data"] else None
     startup = None
+    with suppress(OSError):  # when memory runs out, Linux should kill this rather than the job
+        Path("/proc/self/oom_score_adj").write_text("1000")
     with os.fdopen(request["pipe"], "w", buffering=1) as pipe:
         for case in (Case(**stored) for stored in request["cases"]):
             print(f"--- {case.key}", file=sys.stderr, flush=True)
@@ -25,6 +28,8 @@ def main() -> None:
                 startup = startup or time.monotonic() - request["started"]
                 replicate = runner.measure(case, data)
                 replicate.timings["startup"] = [startup]
+                for timings in replicate.timings.values():  # more digits only slow the reports
+                    timings[:] = (float(f"{seconds:.5g}") for seconds in timings)
                 answer = json.dumps({"replicate": asdict(replicate)}, allow_nan=False)
             except Skipped as skipped:
                 answer = json.dumps({"status": SKIPPED, "reason": str(skipped)})

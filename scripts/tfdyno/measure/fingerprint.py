@@ -8,6 +8,7 @@ from typing import Any
 
 from tfdyno.files import digest_files, read_json, write_json
 from tfdyno.measure import hardware
+from tfdyno.measure.allocation import node_name
 from tfdyno.measure.study import Study
 
 LIBRARY = Path(__file__).resolve().parents[1]
@@ -38,16 +39,21 @@ def study_digest(study: Study) -> str:
     return code_digest(("measure", f"studies/{study.name}", *study.packages))
 
 
-def probe(memory: Path, run: str, studies: Sequence[str], again: Sequence[str]) -> dict[str, Any]:
+def probe(
+    memory: Path, run: str, studies: Sequence[str], again: Sequence[str], shared: bool = False
+) -> dict[str, Any]:
     """The hardware now, and for each study the run since which its results are valid.
 
     Only the previous probe is remembered, so going back to earlier hardware measures again.
     """
     now = hardware.describe()
     previous = read_json(memory) if memory.exists() else {}
-    since = previous["since"] if previous.get("hardware") == now else {}
+    is_unchanged = (previous.get("hardware"), previous.get("shared")) == (now, shared)
+    since = previous["since"] if is_unchanged else {}
     state = {
         "hardware": now,
+        "node": node_name(),
+        "shared": shared,
         "since": {study: run if study in again else since.get(study, run) for study in studies},
     }
     write_json(memory, state)

@@ -3,15 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tfdyno.errors import BadRequest
-
 FORMAT_VERSION = 1
 OK, SKIPPED, FAILED = "ok", "skipped", "failed"
 PENDING = "pending"  # only in the store, until the case has all its replicates
-
-
-class Skipped(Exception):
-    """Raised by a runner when a case has no meaning here. Its message becomes the reason."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +48,8 @@ class Measurement:
     status: str = PENDING
     reason: str = ""
     replicates: list[Replicate] = field(default_factory=list)
+    sentinel: list[float] = field(default_factory=list)  # seconds, before and after each round
+    shared: bool = False  # a cluster let other jobs use the node
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Measurement":
@@ -79,18 +75,18 @@ class Run:
     config: dict[str, Any]
     measurements: list[Measurement]
     checks: list[Check] = field(default_factory=list)
+    follows: str = ""  # the run before it in its work directory
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT_VERSION, **asdict(self)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Run":
-        if stored["format"] > FORMAT_VERSION:
-            raise BadRequest(f"run {stored['name']} needs a newer tfdyno. Upgrade to read it.")
         return cls(
             stored["name"],
             stored["machine"],
             stored["config"],
             [Measurement.from_json(measurement) for measurement in stored["measurements"]],
             [Check(**check) for check in stored["checks"]],
+            stored.get("follows", ""),
         )

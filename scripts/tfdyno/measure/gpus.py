@@ -1,7 +1,8 @@
-"""Whether there is an NVIDIA GPU, asked of the driver rather than of a library under test."""
+"""Whether there is a GPU, asked of the driver rather than of a library under test."""
 
 import csv
 import os
+import platform
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,27 @@ from typing import Any
 from tfdyno.errors import one_line
 
 PRESENT, ABSENT, BROKEN = "present", "absent", "broken"
+_APPLE_GPU = "Apple silicon GPU"
+GRANTED_VARIABLE = "TFDYNO_GPU_GRANTED"  # set in a job that asked a cluster for a GPU
 _QUERY = "index,uuid,name,memory.total,driver_version"
 _NO_DEVICE_FOUND, _NO_DRIVER_LOADED, _NO_LIBRARY = 6, 9, 12  # exit codes of nvidia-smi
 _WAY_OUT = "or set devices to cpu"
 
 
 def find_gpus(root: Path = Path("/")) -> dict[str, Any]:
+    if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
+        return _state(PRESENT, devices=[_APPLE_GPU])
+    found = _find_nvidia_gpus(root)
+    if found["state"] == ABSENT and GRANTED_VARIABLE in os.environ:
+        return _state(BROKEN, f"the job was given a GPU, but {found['reason']}. Check the node")
+    return found
+
+
+def is_apple(gpu: dict[str, Any]) -> bool:
+    return bool(gpu["devices"] == [_APPLE_GPU])
+
+
+def _find_nvidia_gpus(root: Path) -> dict[str, Any]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None and (not visible.strip() or visible.strip().startswith("-")):
         return _state(ABSENT, f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU")

@@ -23,6 +23,12 @@ def describe() -> dict[str, Any]:
     }
 
 
+def in_brief(described: dict[str, Any]) -> str:
+    gpu = "; ".join(described["gpu"]["devices"]) or "no usable GPU"
+    cores = described["usable_cores"]
+    return f"{described['cpu']}, {cores} usable core{'s' * (cores > 1)}, {gpu}"
+
+
 def cpu_model() -> str:
     if platform.system() == "Darwin":
         command = ["sysctl", "-n", "machdep.cpu.brand_string"]
@@ -38,8 +44,11 @@ def cpu_model() -> str:
 
 def usable_cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = cpu_quota(Path("/sys/fs/cgroup"), _read(Path("/proc/self/cgroup")))
-    return max(1, math.ceil(min(allowed or 1, quota)))
+    return max(1, math.ceil(min(allowed or 1, own_cpu_quota())))
+
+
+def own_cpu_quota() -> float:
+    return cpu_quota(Path("/sys/fs/cgroup"), _read(Path("/proc/self/cgroup")))
 
 
 def cpu_quota(root: Path, membership: str) -> float:

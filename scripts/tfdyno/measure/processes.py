@@ -2,19 +2,23 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from tfdyno.files import SCRATCH_VARIABLE
 from tfdyno.measure.fingerprint import LIBRARY
 from tfdyno.measure.format import FAILED, Case, Replicate
 from tfdyno.measure.hardware import usable_cores
 
+_SECONDS_TO_EXIT = 60
 _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "NUMBA_NUM_THREADS",
@@ -30,45 +34,69 @@ class Setback(NamedTuple):
     reason: str
 
 
-def measure_in_children(
-    runner: str, cases: Sequence[Case], data: Path | None, inherited: Sequence[int] = ()
-) -> Iterator[tuple[Case, Replicate | Setback]]:
-    """Each case with its replicate, or with why it has none.
+@dataclass(frozen=True)
+class Children:
+    """How to start the processes of one job."""
 
-    A child that dies costs only the case that it was on; a new one takes the rest.
-    """
-    waiting = list(cases)
-    while waiting:
+    runner: str
+    data: Path | None = None
+    timeout: float | None = None  # seconds for one case
+    scratch: Path | None = None
+    inherited: Sequence[int] = ()  # file descriptors
+
+    def measure(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Replicate | Setback]]:
+        """Each case with its replicate, or with why it has none.
+
+        A child that dies or hangs costs only the case that it was on; a new one takes the rest.
+        """
+        waiting = list(cases)
+        while waiting:
+            child, answers = self._start(waiting)
+            try:
+                while waiting:
+                    if not select.select([answers], [], [], self.timeout)[0]:
+                        late = (
+                            f"it took more than {self.timeout:g} s. Raise timeout, or ask for less"
+                        )
+                        setback = Setback(FAILED, late)
+                        break
+                    if not (line := answers.readline()).endswith(b"\n"):
+                        setback = Setback(FAILED, _describe_death(child.wait()))
+                        break
+                    yield waiting.pop(0), _outcome(json.loads(line))
+                else:
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(_SECONDS_TO_EXIT)
+                    return
+            finally:
+                child.kill()
+                child.wait()
+                answers.close()
+            yield waiting.pop(0), setback
+
+    def _start(self, cases: Sequence[Case]) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
         reading, writing = os.pipe()
         request = {
-            "runner": runner,
-            "cases": [asdict(case) for case in waiting],
-            "data": data and str(data),
+            "runner": self.runner,
+            "cases": [asdict(case) for case in cases],
+            "data": self.data and str(self.data),
             "pipe": writing,
             "started": time.monotonic(),
         }
+        scratch = {SCRATCH_VARIABLE: str(self.scratch)} if self.scratch else {}
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "tfdyno.measure.child"],
             stdin=subprocess.PIPE,
             stdout=2,
-            pass_fds=(writing, *inherited),
-            env=_environment(waiting[0].device),
+            pass_fds=(writing, *self.inherited),
+            env=_environment(cases[0].device) | scratch,
         )
         os.close(writing)
-        try:
-            with os.fdopen(reading) as answers:
-                assert child.stdin
-                with child.stdin:
-                    child.stdin.write(json.dumps(request).encode())
-                for line in answers:
-                    if line.endswith("\n"):
-                        yield waiting.pop(0), _outcome(json.loads(line))
-            child.wait()
-        finally:
-            child.kill()
-            child.wait()
-        if waiting:
-            yield waiting.pop(0), Setback(FAILED, _describe_death(child.returncode))
+        assert child.stdin
+        with suppress(BrokenPipeError), child.stdin:
+            child.stdin.write(json.dumps(request).encode())
+        # Unbuffered, or `select` would miss an answer that waits in the buffer.
+        return child, os.fdopen(reading, "rb", buffering=0)
 
 
 def _outcome(answer: dict[str, Any]) -> Replicate | Setback:

@@ -35,7 +35,12 @@ class Store:
     def mark_outdated(self) -> None:
         (self.folder / "trigger.json").unlink(missing_ok=True)
 
+    def trigger(self) -> str:
+        try:
+            return str(read_json(self.folder / "trigger.json"))
+        except (FileNotFoundError, ValueError):
+            return ""
+
     def load_current(self, cases: Sequence[Case], trigger: str) -> list[Measurement | None]:
-        marker = self.folder / "trigger.json"
-        is_current = marker.exists() and read_json(marker) == trigger
+        is_current = self.trigger() == trigger
         return [self.load(case) if is_current else None for case in cases]

@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from tfdyno.errors import BadRequest
+from tfdyno.files import digest_files
 from tfdyno.measure.format import Case
+
+TENSORFLOW = ("tensorflow", "tensorflow-cpu", "tensorflow-metal", "keras", "nvidia-cudnn-cu12")
 
 
 @dataclass(frozen=True)
@@ -22,3 +27,11 @@ class Study:
     stamps: Callable[[dict[str, Any]], dict[str, Any]] = lambda settings: {}
     # Cases share a child process if this is equal for them.
     process_of: Callable[[Case], str] = lambda case: ""
+
+
+def stamp_function(source: str, key: str) -> str:
+    """A digest of the file in the user's `file.py:function`, which the config has under `key`."""
+    path = Path(source.rpartition(":")[0])
+    if not path.is_file():
+        raise BadRequest(f"{key} names {path}, which is not a file. Correct it.")
+    return digest_files([path])

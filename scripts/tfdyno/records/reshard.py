@@ -41,7 +41,7 @@ def split(
         raise BadRequest(f"the name {name!r} must be a plain file name, with no / or leading dot.")
     if len(os.fsencode(shard_name(name, 0, 1) + ".idx")) > _LONGEST_FILE_NAME:
         raise BadRequest("the shards' names would be too long. Give a shorter --name.")
-    compression = options.compression or _common_compression(inputs)
+    compression = options.compression or common_compression(inputs)
     if index and compression != "none":
         raise BadRequest("an index only works on uncompressed files. Add --compression none.")
     with staging_folder(folder, name) as staging:
@@ -64,7 +64,7 @@ def split(
 def merge(inputs: Sequence[Path], output: Path, options: Options) -> int:
     """Join the inputs in order. Returns the number of records."""
     check_outputs([output], inputs, options.force)
-    compression = options.compression or _common_compression(inputs)
+    compression = options.compression or common_compression(inputs)
     return write_blocks(output, _blocks(inputs, options), compression, options.sync)
 
 
@@ -91,7 +91,7 @@ def _blocks(inputs: Sequence[Path], options: Options) -> Iterator[Block]:
         yield from read_blocks(path, options.max_record_size, progress=options.progress)
 
 
-def _common_compression(inputs: Sequence[Path]) -> str:
+def common_compression(inputs: Sequence[Path]) -> str:
     kinds = {compression_of(path): path for path in inputs if path.stat().st_size}
     if len(kinds) > 1:
         examples = ", ".join(f"{path}: {kind}" for kind, path in kinds.items())

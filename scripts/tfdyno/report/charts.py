@@ -2,30 +2,54 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import vl_convert
 from markupsafe import Markup
 
-from tfdyno.analysis.results import Result
+from tfdyno.analysis.statistics import Estimate
 from tfdyno.report import numbers
+from tfdyno.report.contents import started
 
 # These differ in lightness as well as in hue. Each bar also has its name beside it.
-_OURS, _OTHER, _CEILING, _INK = "#2f74b5", "#9dbfdd", "#d4d4d4", "#1c1c1c"
-_HIGHLIGHTED = ("tuned", "command", "graph")
+HIGHLIGHT, PLAIN, CEILING, _INK = "#2f74b5", "#9dbfdd", "#d4d4d4", "#1c1c1c"
 _WIDTH = 220
+_MOST_DOTS = 60
 _DESCRIBED_MARK = re.compile(r'<path (aria-label="([^"]*)"[^>]*?)/>')
+_STYLE = {
+    "view": {"stroke": None},
+    "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal"},
+    "scale": {"bandPaddingInner": 0.25},
+}
 
 
-def throughput_bars(results: Sequence[Result], ceilings: set[str]) -> Markup:
-    """One bar a result, with its interval. The results share a unit."""
-    bars = [_bar(result, results, result.case.key in ceilings) for result in results]
-    y = {"field": "name", "type": "nominal", "sort": None, "title": None}
-    x = {"type": "quantitative", "title": f"{results[0].unit} (more is faster)"}
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    rate: Estimate
+    colour: str = PLAIN
+
+
+def rate_bars(bars: Sequence[Bar], unit: str) -> Markup:
+    """Each bar with its interval."""
     # A wide interval is cut at the edge rather than left to squeeze every bar.
-    edge = min(max(bar["high"] for bar in bars), 1.5 * max(bar["value"] for bar in bars))
-    for bar in bars:
-        bar["high"] = min(bar["high"], edge)
+    edge = 1.5 * max(bar.rate.value for bar in bars)
+    values = [
+        {
+            "name": bar.name,
+            "value": bar.rate.value,
+            "low": bar.rate.low or bar.rate.value,
+            "high": min(bar.rate.high or bar.rate.value, edge),
+            "figure": numbers.figure(bar.rate.value),
+            "colour": bar.colour,
+            "description": f"{bar.name}: {numbers.figure(bar.rate.value)} {unit}"
+            + (f" ({numbers.interval(bar.rate)})" if bar.rate.low else ""),
+        }
+        for bar in bars
+    ]
+    names = {"minExtent": 85, "labelLimit": 250, "ticks": False, "labelPadding": 6}
+    x = {"type": "quantitative", "title": f"{unit} (more is faster)"}
     layers = [
         {
             "mark": {"type": "bar"},
@@ -44,46 +68,36 @@ def throughput_bars(results: Sequence[Result], ceilings: set[str]) -> Markup:
             "encoding": {"x": x | {"field": "high"}, "text": {"field": "figure"}},
         },
     ]
-    specification = {
-        "data": {"values": bars},
-        "width": _WIDTH,
-        "height": {"step": 22},
-        "encoding": {
-            "y": y
-            | {"axis": {"minExtent": 85, "labelLimit": 230, "ticks": False, "labelPadding": 6}}
-        },
-        "layer": layers,
-        "config": {
-            "view": {"stroke": None},
-            "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal"},
-            "scale": {"bandPaddingInner": 0.25},
-        },
+    y = {"field": "name", "type": "nominal", "sort": None, "title": None, "axis": names}
+    return _draw(values, layers, {"y": y}, _WIDTH, {"step": 22})
+
+
+def trend_line(rates: dict[str, float], unit: str) -> Markup:
+    """`rates` are by run, from the oldest. Runs are evenly spaced, as they come in bursts."""
+    values = [
+        {"at": at, "rate": rate, "description": f"{started(run)}: {numbers.figure(rate)} {unit}"}
+        for at, (run, rate) in enumerate(rates.items(), start=1)
+    ]
+    first, last = (started(run)[:10] for run in (min(rates), max(rates)))
+    x = {
+        "field": "at",
+        "type": "quantitative",
+        "title": f"measurement, from {first} to {last}",
+        "scale": {"zero": False, "nice": False},
+        "axis": {"tickMinStep": 1, "tickCount": min(5, len(values) - 1), "format": "d"},
     }
-    svg = vl_convert.vegalite_to_svg(specification)
+    y = {"field": "rate", "type": "quantitative", "title": unit, "axis": {"tickCount": 3}}
+    layers: list[dict[str, Any]] = [{"mark": {"type": "line", "color": HIGHLIGHT, "aria": False}}]
+    if len(values) <= _MOST_DOTS:
+        dots = {"type": "circle", "color": HIGHLIGHT, "size": 50, "opacity": 1}
+        layers.append({"mark": dots, "encoding": {"description": {"field": "description"}}})
+    return _draw(values, layers, {"x": x, "y": y}, 280, 90)
+
+
+def _draw(values: Any, layers: Any, encoding: Any, width: int, height: Any) -> Markup:
+    size = {"width": width, "height": height}
+    chart = {"data": {"values": values}, "layer": layers, "encoding": encoding, "config": _STYLE}
+    svg = vl_convert.vegalite_to_svg(chart | size)
     # Vega has escaped the descriptions, and a browser shows a <title> as a tooltip.
     svg = _DESCRIBED_MARK.sub(r"<path \1><title>\2</title></path>", svg)
     return Markup(re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg))
-
-
-def variant_name(result: Result, group: Sequence[Result]) -> str:
-    """With the case's parameters, unless its whole group shares them."""
-    differ = len({other.case.params for other in group}) > 1
-    return f"{result.case.variant} {result.case.params if differ else ''}".strip()
-
-
-def _bar(result: Result, group: Sequence[Result], is_ceiling: bool) -> dict[str, Any]:
-    rate, case = result.throughput, result.case
-    assert rate
-    name = variant_name(result, group)
-    if any(other.case.device != "cpu" for other in group):
-        name += f", {case.device.upper()}"
-    bounds = f" ({numbers.interval(rate)})" if rate.low else ""
-    return {
-        "name": name,
-        "value": rate.value,
-        "low": rate.low or rate.value,
-        "high": rate.high or rate.value,
-        "figure": numbers.figure(rate.value),
-        "colour": _CEILING if is_ceiling else _OURS if case.variant in _HIGHLIGHTED else _OTHER,
-        "description": f"{name}: {numbers.figure(rate.value)} {result.unit}{bounds}",
-    }

@@ -5,15 +5,23 @@ from typing import Any
 from tfdyno.measure.format import Run
 
 
-def describe(run: Run) -> list[tuple[str, str]]:
-    rows: dict[str, list[str]] = {}
-    for measurement in run.measurements:
-        if measurement.fingerprint:
-            study = measurement.case.study
-            for label, text in _rows(study, measurement.node, measurement.fingerprint).items():
-                if text and text not in rows.setdefault(label, []):
-                    rows[label].append(text)
-    return [(label, "; ".join(texts)) for label, texts in rows.items()]
+def describe(run: Run) -> dict[str, dict[str, str]]:
+    """By target. Where its jobs saw different things, a row names them all."""
+    targets: dict[str, dict[str, list[str]]] = {}
+    # On a cluster, only the jobs that asked for a GPU can speak of it.
+    with_gpu = {m.target for m in run.measurements if m.case.device == "gpu" and m.fingerprint}
+    for measurement in (m for m in run.measurements if m.fingerprint):
+        rows = targets.setdefault(measurement.target, {})
+        knows_gpu = measurement.case.device == "gpu" or measurement.target not in with_gpu
+        node = measurement.node + ", shared with other jobs" * measurement.shared
+        for label, text in _rows(measurement.case.study, node, measurement.fingerprint).items():
+            texts = rows.setdefault(label, [])
+            if text and text not in texts and (knows_gpu or not label.startswith("GPU")):
+                texts.append(text)
+    return {
+        target: {label: "; ".join(texts) for label, texts in rows.items() if texts}
+        for target, rows in targets.items()
+    }
 
 
 def _rows(study: str, node: str, fingerprint: dict[str, Any]) -> dict[str, str]:

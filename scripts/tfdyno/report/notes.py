@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tfdyno.analysis import causes
 from tfdyno.analysis.findings import find
 from tfdyno.analysis.results import Result
-from tfdyno.analysis.statistics import Estimate
 from tfdyno.report import numbers, wording
 from tfdyno.report.sections import SECTIONS
 
@@ -21,6 +20,7 @@ _READING_STEPS = {
     "interleaved": "interleaved shards, parallel parsing and prefetching",
     "tuned": "the cache, from the second epoch on",
 }
+_SOME_THROTTLING = 0.1
 _WARM_CACHE = 0.05  # the share of the files that may come from the disk
 
 
@@ -33,11 +33,15 @@ class Note:
 
 
 def write(results: Sequence[Result]) -> list[Note]:
-    """In the order of the page's sections."""
+    """For one target, in the order of the page's sections and then of importance."""
     notes = [
-        *_input_limit(results),
+        *_throttling(results),
         *_break_even(results),
-        *(Note(f.faster.case.study, wording.sentence(f), is_finding=True) for f in find(results)),
+        *(
+            Note(finding.faster.case.study, wording.sentence(finding, results), is_finding=True)
+            for finding in find([result for result in results if result.case.study in SECTIONS])
+        ),
+        *_input_limit(results),
         *_ladders(results),
         *_map_gaps(results),
         *_page_cache(results),
@@ -50,8 +54,14 @@ def _title(result: Result) -> str:
     return SECTIONS[result.case.study].chart_title(result.case)
 
 
-def _times(ratio: Estimate) -> str:
-    return f"{numbers.figure(ratio.value)}× ({numbers.interval(ratio)})"
+def _throttling(results: Sequence[Result]) -> Iterator[Note]:
+    share = max((result.typical("gpu_throttled") or 0 for result in results), default=0)
+    if share > _SOME_THROTTLING:
+        text = (
+            f"The GPU lowered its clock, for power or heat, during up to {share:.0%} of training. "
+            "Check its cooling and its power limit."
+        )
+        yield Note("training", text, is_finding=True)
 
 
 def _input_limit(results: Sequence[Result]) -> Iterator[Note]:
@@ -60,7 +70,7 @@ def _input_limit(results: Sequence[Result]) -> Iterator[Note]:
         return
     step, ratio = min(headroom, key=lambda pair: pair[1].value)
     where = f"the {step.case.variant.upper()}'s step on the {step.case.device.upper()}"
-    rate = f"the pipeline's rate is {_times(ratio)} that of {where}"
+    rate = f"the pipeline's rate is {numbers.times(ratio)} that of {where}"
     if ratio.differs_from_one and ratio.value > 1:
         text = f"Compute, not input, limits training: {rate}. Leave the pipeline as it is."
         yield Note("pipeline", text, is_finding=True)
@@ -77,18 +87,18 @@ def _break_even(results: Sequence[Result]) -> Iterator[Note]:
     if answer.wins_from:
         text = (
             "With the transfers counted, the GPU smooths faster than the CPU "
-            f"from {answer.wins_from.case.size} pixels on."
+            f"from {answer.wins_from.case.size} pixels on. Keep smaller images on the CPU."
         )
     elif answer.never:
         text = (
             f"The GPU never smooths faster than the CPU: at {answer.largest.case.size} pixels "
-            "its kernel is slower even without the transfers."
+            "its kernel is slower even without the transfers. Filter on the CPU."
         )
     else:
         text = (
             "With the transfers counted, one pass of smoothing is no faster on the GPU. "
             f"At {answer.largest.case.size} pixels it wins from {answer.passes:,} passes "
-            "over data that stays there."
+            "over data that stays there. For fewer, filter on the CPU."
         )
     yield Note("kernel", text, is_finding=True)
 
@@ -104,7 +114,8 @@ def _ladders(results: Sequence[Result]) -> Iterator[Note]:
         )
         if steps and steps[0][1].low:
             gains = (
-                f"{meanings[name]}, {_times(gain) if gain.differs_from_one else 'no clear change'}"
+                f"{meanings[name]}, "
+                + (numbers.times(gain) if gain.differs_from_one else "no clear change")
                 for name, gain in steps
             )
             yield Note(
@@ -124,7 +135,8 @@ def _map_gaps(results: Sequence[Result]) -> Iterator[Note]:
         retracing = f"{gap.retraces} traces while timed" if gap.retraces else "none"
         yield Note(
             "pipeline",
-            f"{_title(gap.baseline)}: map takes {_times(gap.total)} the time of one batched call. "
+            f"{_title(gap.baseline)}: map takes {numbers.times(gap.total)} the time of one "
+            "batched call. "
             f"Working element by element costs {numbers.duration(gap.per_element)} a pass; "
             f"placement, {placement}; retracing, {retracing}. "
             "Building the pipeline anew traces again: "

@@ -24,8 +24,30 @@ def duration(seconds: float | None) -> str:
     return f"{figure(rounded * scale)} {unit}"
 
 
-def percent(share: float | None, decimals: int = 0) -> str:
-    return NOTHING if share is None else f"{share:.{decimals}%}"
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:.0%}"
+
+
+def fine_percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:.1%}"
+
+
+def count(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f}"
+
+
+def size(bytes_: float | None) -> str:
+    if bytes_ is None:
+        return NOTHING
+    return f"{figure(bytes_ / 1e9)} GB" if bytes_ >= 999.5e6 else f"{figure(bytes_ / 1e6)} MB"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def times(ratio: Estimate) -> str:
+    return f"{figure(ratio.value)}× ({interval(ratio)})"
 
 
 def interval(estimate: Estimate | None) -> str:

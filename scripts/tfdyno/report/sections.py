@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tfdyno.analysis.results import Result
 from tfdyno.measure.format import Case
 from tfdyno.report import numbers
 
@@ -14,7 +13,8 @@ class Section:
     introduction: str
     chart_title: Callable[[Case], str]  # cases with the same title share a chart
     time_heading: str
-    columns: dict[str, Callable[[Result], str]]  # beyond those that every study has
+    # Beyond those that every study has: by heading, a figure's name and how to write it.
+    columns: dict[str, tuple[str, Callable[[float | None], str]]]
 
 
 def _kernel_task(case: Case) -> str:
@@ -30,11 +30,12 @@ def _pipeline_task(case: Case) -> str:
         "records": "Reading {:,} records",
         "files": "Reading up to {:,} of your records",
         "step": "Training step on {:,} examples in memory",
-    }[case.workload].format(int(case.size))
+    }.get(case.workload, "Size {:,}").format(int(case.size))
 
 
-def _count(value: float | None) -> str:
-    return numbers.NOTHING if value is None else f"{value:.0f}"
+def _training_task(case: Case) -> str:
+    names = {"cnn": "CNN", "mlp": "MLP", "resnet": "ResNet", "classic": "CNN for 12 epochs"}
+    return names.get(case.workload, f"model {case.workload}")
 
 
 def _records_task(case: Case) -> str:
@@ -49,15 +50,23 @@ SECTIONS = {
         introduction=(
             "Keras trains each model on the preprocessed shards, from the same weights and in the "
             "same order. The rate is that of the epochs after the first, so it leaves out "
-            "start-up and tracing."
+            "start-up and compiling. Graph mode repays its compiling against eager mode, and XLA "
+            "against graph mode."
         ),
-        chart_title=lambda case: f"{case.workload.upper()} {case.params}".strip(),
+        chart_title=_training_task,
         time_heading="Epoch",
         columns={
-            "Start-up": lambda result: numbers.duration(result.typical("startup")),
-            "First step": lambda result: numbers.duration(result.typical("first")),
-            "Loss": lambda result: numbers.figure(result.typical("loss")),
-            "Test accuracy": lambda result: numbers.percent(result.typical("accuracy"), 1),
+            "Start-up": ("startup_seconds", numbers.duration),
+            "Compiling": ("compile_seconds", numbers.duration),
+            "Of it tracing": ("tracing_seconds", numbers.duration),
+            "Repaid at step": ("payoff_steps", numbers.count),
+            "Test accuracy": ("accuracy", numbers.fine_percent),
+            "To target": ("seconds_to_accuracy", numbers.duration),
+            "Peak memory": ("peak_memory_bytes", numbers.size),
+            "GPU memory": ("peak_gpu_memory_bytes", numbers.size),
+            "GPU busy": ("gpu_utilisation", numbers.percent),
+            "Joules an epoch": ("gpu_joules", numbers.figure),
+            "Throttled": ("gpu_throttled", numbers.percent),
         },
     ),
     "kernel": Section(
@@ -71,8 +80,8 @@ SECTIONS = {
         chart_title=_kernel_task,
         time_heading="Call",
         columns={
-            "Of copy": lambda result: numbers.percent(result.of_limit),
-            "First call": lambda result: numbers.duration(result.typical("first")),
+            "Of copy": ("of_limit", numbers.percent),
+            "First call": ("first_seconds", numbers.duration),
         },
     ),
     "pipeline": Section(
@@ -85,8 +94,8 @@ SECTIONS = {
         chart_title=_pipeline_task,
         time_heading="Pass",
         columns={
-            "First pass": lambda result: numbers.duration(result.typical("first")),
-            "Traces": lambda result: _count(result.typical("traces")),
+            "First pass": ("first_seconds", numbers.duration),
+            "Traces": ("traces", numbers.count),
         },
     ),
     "records": Section(
@@ -101,8 +110,16 @@ SECTIONS = {
         chart_title=_records_task,
         time_heading="Time",
         columns={
-            "Of copy": lambda result: numbers.percent(result.of_limit),
-            "Output size": lambda result: numbers.percent(result.typical("output_share"), 1),
+            "Of copy": ("of_limit", numbers.percent),
+            "Output size": ("output_share", numbers.fine_percent),
         },
     ),
 }
+
+
+def title_of(case: Case) -> str:
+    """What a case does, for use outside its own section."""
+    section = SECTIONS.get(case.study)
+    title = section.chart_title(case) if section else f"{case.study} {case.workload}"
+    verb = "Training the " if case.study == "training" else ""
+    return f"{verb}{title} on the {case.device.upper()}"

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfdyno.analysis.results import Result, summarise
+from tfdyno.analysis import figures
+from tfdyno.analysis.results import Result, by_target, summarise
 from tfdyno.files import write_text
 from tfdyno.measure.format import Measurement, Run
 
@@ -16,14 +17,19 @@ RESULT_COLUMNS = (
     *_PLACE,
     *_CASE,
     *("status", "reason", "ran_on", "replicates", "seconds", "seconds_low", "seconds_high"),
-    *("throughput", "unit", "of_limit", "accuracy", "loss", "startup_seconds", "first_seconds"),
+    *("throughput", "unit", *figures.NAMES, "shared", "noise"),
 )
 SAMPLE_COLUMNS = (*_PLACE, *_CASE, "replicate", "phase", "sample", "seconds")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_results(run: Run, path: Path) -> None:
-    _write(path, RESULT_COLUMNS, (_result_row(run, result) for result in summarise(run)))
+    rows = (
+        _result_row(run, result) | figures.figures_of(result, own, run)
+        for own in by_target(summarise(run)).values()
+        for result in own
+    )
+    _write(path, RESULT_COLUMNS, rows)
 
 
 def write_samples(run: Run, path: Path) -> None:
@@ -54,11 +60,8 @@ def _result_row(run: Run, result: Result) -> dict[str, Any]:
         "seconds_high": seconds and seconds.high,
         "throughput": result.throughput and result.throughput.value,
         "unit": result.unit,
-        "of_limit": result.of_limit,
-        "accuracy": result.typical("accuracy"),
-        "loss": result.typical("loss"),
-        "startup_seconds": result.typical("startup"),
-        "first_seconds": result.typical("first"),
+        "shared": "yes" if measurement.shared else "no",
+        "noise": result.noise or None,
     }
 
 
@@ -72,7 +75,7 @@ def _sample_rows(run: Run, measurement: Measurement) -> Iterator[dict[str, Any]]
 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return f"{value:.0f}" if value >= 1e6 else f"{value:.6g}"
     if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS):
         return f"'{value}"  # or a spreadsheet would run it
     return value

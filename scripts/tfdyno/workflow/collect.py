@@ -1,30 +1,41 @@
 """Gathers the stores' measurements into one run, whether or not their jobs succeeded."""
 
 import platform
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tfdyno.measure.format import FAILED, PENDING, Measurement, Run
+from tfdyno.analysis import history
+from tfdyno.files import read_json, write_json
+from tfdyno.measure.format import FAILED, PENDING, Check, Measurement, Run
 from tfdyno.measure.store import Store
 from tfdyno.studies import STUDIES
 from tfdyno.workflow import gpu_check, paths
 
 
-def collect(name: str, plan: dict[str, Any]) -> Run:
-    """`plan` comes from `Plan.collection`."""
-    measurements = [row for job in plan["jobs"] for row in _rows_of(name, **job)]
-    checks = [gpu_check.outcome(target) for target in plan["checked_targets"]]
-    config = plan["config"]
-    # If nothing was measured now, these are still the results of the last run that did.
-    runs = {measurement.run for measurement in measurements}
-    latest = name if name in runs else max(runs)
-    return Run(latest, config["label"] or platform.node(), config, measurements, checks)
+def collect_target(run: str, plan: dict[str, Any]) -> dict[str, Any]:
+    """`plan` comes from `TargetPlan.collection`."""
+    measurements = [row for job in plan["jobs"] for row in _rows_of(run, **job)]
+    checks = [gpu_check.outcome(plan["target"])] if plan["is_checked"] else []
+    return {"measurements": list(map(asdict, measurements)), "checks": list(map(asdict, checks))}
 
 
 def _rows_of(
-    run: str, place: dict[str, str], settings: dict[str, Any], trigger: str, selected: bool
+    run: str,
+    place: dict[str, str],
+    settings: dict[str, Any],
+    trigger: str,
+    selected: bool,
+    without_job: tuple[str, str] | None,
 ) -> list[Measurement]:
     cases = STUDIES[place["study"]].cases(settings, place["device"])
+    if without_job:
+        status, reason = without_job
+        since = run if status == FAILED else settings["since"]
+        rows = [Measurement(case, place["target"], "", since, {}, status, reason) for case in cases]
+        return rows if selected else []
     stored = Store(Path(paths.STORE.format(**place))).load_current(cases, trigger)
     if not selected:  # such a study keeps the results that are still valid
         return [row for row in stored if row and row.status != PENDING]
@@ -32,7 +43,29 @@ def _rows_of(
     for case, row in zip(cases, stored, strict=True):
         row = row or Measurement(case, place["target"], "", run, {})
         if row.status == PENDING:
-            row.status = FAILED
+            row.status, row.run = FAILED, run
             row.reason = f"its job ended before this case did. See {paths.JOB_LOG.format(**place)}"
         rows.append(row)
     return rows
+
+
+def store_run(name: str, config: dict[str, Any], parts: Sequence[Path], left_out: list[str]) -> Run:
+    """Joins the targets' files, and adds the run to the history if it is new."""
+    targets = list(map(read_json, parts))
+    measurements = [Measurement.from_json(row) for part in targets for row in part["measurements"]]
+    checks = [Check(**check) for part in targets for check in part["checks"]]
+    checks += [Check("The target can take jobs", "skipped", reason) for reason in left_out]
+    # If nothing was measured now, these are still the results of the last run that did.
+    runs = {measurement.run for measurement in measurements}
+    latest = name if name in runs else max(runs, default=name)
+    run = Run(latest, config["label"] or platform.node(), config, measurements, checks)
+
+    stored, last = Path(paths.HISTORY, f"{latest}.json"), Path(paths.LAST_STORED)
+    if stored.exists():
+        with suppress(history.UnreadableRun):  # the report names it
+            run.follows = history.load(stored).follows
+    else:
+        run.follows = read_json(last) if last.exists() else ""
+        history.add(stored.parent, run)
+        write_json(last, latest)
+    return run

@@ -13,28 +13,32 @@ from tfdyno.errors import BadRequest, TfdynoError, one_line
 from tfdyno.files import lock
 
 CHANNEL = "conda-forge"
+_COMPLETE = ".complete"
 _OLDEST = (24, 7, 1)  # Snakemake's minimum
 
 
-def cache_folder() -> Path:
-    chosen = os.environ.get("TFDYNO_CACHE")
+def cache_folder(configured: str | None = None) -> Path:
+    chosen = configured or os.environ.get("TFDYNO_CACHE")
     folder = Path(chosen).expanduser().absolute() if chosen else user_cache_path("tfdyno")
     if re.search(r"[\s'\"$`\\;&|<>()*?{}]", str(folder)):  # Snakemake does not quote it
-        raise BadRequest(f"conda cannot work in {folder}. Set TFDYNO_CACHE to a plainer path.")
+        raise BadRequest(
+            f"conda cannot work in {folder}. "
+            "Set cluster.environments or TFDYNO_CACHE to a plainer path."
+        )
     return folder
 
 
-def provide() -> dict[str, str]:
+def provide(cache: Path) -> dict[str, str]:
     """The environment variables under which Snakemake can build the environments."""
     variables = {"CONDA_CHANNELS": CHANNEL, "CONDA_CHANNEL_PRIORITY": "strict"}
-    if not _has_usable_conda():
-        prefix = cache_folder() / "conda"
+    if not is_on_path():
+        prefix = cache / "conda"
         _install_once(prefix)
         variables["PATH"] = os.pathsep.join([str(prefix / "condabin"), os.environ.get("PATH", "")])
     return variables
 
 
-def _has_usable_conda() -> bool:
+def is_on_path() -> bool:
     try:
         answer = subprocess.run(["conda", "--version"], capture_output=True, text=True).stdout
     except OSError:
@@ -43,8 +47,12 @@ def _has_usable_conda() -> bool:
     return version is not None and tuple(map(int, version.groups())) >= _OLDEST
 
 
+def is_installed(cache: Path) -> bool:
+    return (cache / "conda" / _COMPLETE).exists()
+
+
 def _install_once(prefix: Path) -> None:
-    complete = prefix / ".complete"
+    complete = prefix / _COMPLETE
     if complete.exists():
         return
     prefix.parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ from tfdyno.measure.format import FAILED, OK, PENDING, Check
 from tfdyno.measure.gpus import find_gpus
 from tfdyno.measure.rounds import gpu_verdict
 from tfdyno.workflow import paths
+from tfdyno.workflow.targets import LOCAL
 
 NAME = "preprocess"
 _TITLE = "The GPU's preprocessing gives the CPU's bytes"
@@ -19,14 +20,18 @@ def _file(target: str) -> Path:
     return Path(paths.STORE.format(target=target, study=NAME, device="gpu"), "check.json")
 
 
+def _title(target: str) -> str:
+    return _TITLE if target == LOCAL.name else f"{_TITLE} on {target}"
+
+
 def _failure(target: str, cause: str) -> Check:
     log = paths.JOB_LOG.format(target=target, study=NAME, device="gpu")
-    return Check(_TITLE, FAILED, f"{cause.rstrip('.')}. See {log}")
+    return Check(_title(target), FAILED, f"{cause.rstrip('.')}. See {log}")
 
 
 def run(target: str, check: Callable[[], None]) -> None:
     _file(target).unlink(missing_ok=True)
-    status, reason = gpu_verdict(find_gpus())
+    status, reason = gpu_verdict(find_gpus(), needs_cuda=True)
     if status == PENDING:
         try:
             check()
@@ -34,7 +39,7 @@ def run(target: str, check: Callable[[], None]) -> None:
             write_json(_file(target), asdict(_failure(target, describe_error(error))))
             raise
         status = OK
-    write_json(_file(target), asdict(Check(_TITLE, status, reason)))
+    write_json(_file(target), asdict(Check(_title(target), status, reason)))
     if status == FAILED:
         raise TfdynoError(f"preprocessing on gpu: {reason}")
 

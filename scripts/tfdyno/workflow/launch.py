@@ -21,23 +21,38 @@ _LOG = "logs/snakemake.log"
 _NEWS = {
     r"Creating conda environment .*?([\w-]+)\.yaml": r"building the conda environment \1 (once)",
     r"Failed to install conda environment from pin file.*": r"warning: \g<0>",
+    r"Job .* SLURM jobid (\d+) \(log: .*/rule_(.*)/\d+\.log": r"submitted Slurm job \1: \2",
+    r".*(SLURM-job '\d+' failed, SLURM status is: '\w+')": r"warning: \1",
+    r".*SLURM sbatch failed\. The error message was '(.*?)'?\.?$": r"error: \1",
 }
 _GRACE_SECONDS = 10
 
 
-def launch(directory: Path, settings: dict[str, Any], use_conda: bool, extra: Sequence[str]) -> int:
+def launch(
+    directory: Path,
+    settings: dict[str, Any],
+    use_conda: bool,
+    goal: str | None,
+    profile: str | None,
+    extra: Sequence[str],
+) -> int:
     """Returns the exit status. With `extra` arguments for Snakemake, all its output is shown."""
     run = invocation.new_name()
     with invocation.claim(directory, run):
         settings_file = directory / paths.RUNS / run / "config.json"
         write_json(settings_file, settings)
         environment = os.environ | {invocation.RUN_VARIABLE: run}
-        environment |= conda.provide() if use_conda else {}
-        prefix = conda.cache_folder() / "envs" if use_conda else None
+        prefix = None
+        if use_conda:
+            cache = conda.cache_folder(settings["cluster"]["environments"])
+            environment |= conda.provide(cache)
+            prefix = cache / "envs"
+        command = snakemake_command(settings_file, use_conda, prefix, goal)
+        command += ["--profile", profile] if profile else []
         (directory / _LOG).parent.mkdir(exist_ok=True)
         with (directory / _LOG).open("w", encoding="utf-8", buffering=1) as log:
             snakemake = subprocess.Popen(
-                [*snakemake_command(settings_file, use_conda, prefix), *extra],
+                [*command, *extra],
                 cwd=directory,
                 env=environment,
                 stderr=subprocess.PIPE,
@@ -87,6 +102,8 @@ def _stop(snakemake: subprocess.Popen[str]) -> None:
 
 def _last_error(log: Path) -> str:
     text = log.read_text(encoding="utf-8")
+    if refusal := re.search(r"^error: .*", text, re.MULTILINE):
+        return refusal[0]
     if rules := re.findall(r"^Error in rule (\w+):", text, re.MULTILINE):
         return f"error: a job of the rule {rules[0]} was killed or crashed. See {log}"
     return "\n".join([*text.splitlines()[-15:], f"error: Snakemake stopped as above. See {log}"])

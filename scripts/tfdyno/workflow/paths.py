@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from tfdyno.analysis import history
+
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An installed wheel carries the workflow in `bundle`. Otherwise this is <root>/scripts/tfdyno.
 ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
@@ -10,19 +12,22 @@ SOURCE = "data/source.npz"
 RECORDS = "data/records"
 SHARDS = "data/shards"
 PREPROCESSED = "data/preprocessed"
+RESHARDED = "data/resharded"
 RESULTS = "results/results.csv"
 SAMPLES = "results/samples.csv"
 REPORT = "results/report.html"
-HISTORY = "history"
+SUMMARY = "results/summary.md"
+HISTORY = history.FOLDER
 
 STATE = ".tfdyno"
 LOCK = f"{STATE}/lock"
 RUNS = f"{STATE}/runs"
-CURRENT = f"{STATE}/current.json"
+CURRENT = history.CURRENT
+LAST_STORED = f"{STATE}/last-stored.json"
 
 # Patterns over a target, and for a job also over a study (or check) and a device.
 LAST_PROBE = STATE + "/probes/{target}.json"
-TIMING_LOCK = STATE + "/probes/{target}.lock"
+TIMING_LOCK = STATE + "/probes/{node}.lock"
 STORE = STATE + "/store/{target}/{study}-{device}"
 DONE = STORE + "/done"
 JOB_LOG = "logs/{target}/{study}-{device}.log"

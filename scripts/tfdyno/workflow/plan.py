@@ -5,34 +5,66 @@ import os
 import shlex
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
 from tfdyno import config
 from tfdyno.config.reading import Layer
 from tfdyno.datasets.idx_names import find_pairs
-from tfdyno.files import digest, digest_files, read_json, stamp_files, write_json
-from tfdyno.measure import fingerprint, gpus
+from tfdyno.files import matching_files, read_json, stamp_files, write_json
+from tfdyno.measure import fingerprint
 from tfdyno.studies import STUDIES
-from tfdyno.workflow import gpu_check, invocation, paths
+from tfdyno.workflow import environments, invocation, paths, slurm, targets
+from tfdyno.workflow.resources import Resources
+from tfdyno.workflow.target_plan import TargetPlan
+from tfdyno.workflow.targets import LOCAL, Target
 
 _AFTER_FAILURE = "TFDYNO_AFTER_FAILURE"
-_TARGETS = ("local",)
 _DATA_STAGES = (paths.SOURCE, paths.RECORDS, paths.SHARDS, paths.PREPROCESSED)
 
 
 class Plan:
-    def __init__(self, overrides: dict[str, Any], use_conda: bool) -> None:
+    def __init__(self, overrides: dict[str, Any], use_conda: bool, submits_jobs: bool) -> None:
+        environments.require_supported_platform()
         given = Layer(overrides, "--config or --configfile", Path.cwd())
         self.config = config.resolve(paths.ROOT / "config.yaml", Path.cwd(), [given])
         self.studies = [name for name in STUDIES if name in (self.config["studies"] or STUDIES)]
         self._use_conda = use_conda
         self._is_outermost = invocation.inherited_name() is None
         self._guard: IO[str] | None = None
+        self._announced: set[str] = set()
+        self._is_measuring = False
         self.run = os.environ.setdefault(invocation.RUN_VARIABLE, invocation.new_name())
-        # A path of its own for each run makes the fingerprint job run every time.
-        self.probe = f"{paths.RUNS}/{self.run}/{{target}}.json"
-        self.probes = [self.probe.format(target=target) for target in _TARGETS]
+        # A path of its own for each run makes a job run every time.
+        self.run_folder = f"{paths.RUNS}/{self.run}"
+        self.probe = f"{self.run_folder}/{{target}}.probe.json"
+        self.rows = f"{self.run_folder}/{{target}}.rows.json"
+
+        found = self._find_targets(submits_jobs)
+        self.left_out = [f"{target.name}: {target.trouble}" for target in found if target.trouble]
+        usable = {target.name: target for target in found if not target.trouble}
+        data = [self.source_settings, self.source_stamp, self.config["preprocess"]]
+        self.on = {
+            name: TargetPlan(
+                target, Path(self.probe.format(target=name)), self.config, data, use_conda
+            )
+            for name, target in usable.items()
+        }
+        self.resources = Resources(self.config["cluster"], usable, lambda t: self.on[t].node())
+
+    def _find_targets(self, submits_jobs: bool) -> list[Target]:
+        """Slurm is asked once. The Snakemake of each job on a node reads the answer."""
+        answer = Path(self.run_folder, "targets.json")
+        if answer.exists():
+            return [Target(**target) for target in read_json(answer)]
+        if not submits_jobs:
+            return [LOCAL]
+        found = targets.expand(
+            self.config["cluster"], "gpu" in self.config["devices"], slurm.nodes()
+        )
+        write_json(answer, list(map(asdict, found)))
+        return found
 
     def claim_directory(self) -> None:
         if self._is_outermost:
@@ -76,7 +108,7 @@ class Plan:
 
     @property
     def source_environment(self) -> str:
-        return _environment_file("tfds" if self.config["data"]["source"] == "tfds" else "source")
+        return environments.file_of(environments.for_source(self.config["data"]["source"]))
 
     @property
     def data_to_prepare(self) -> list[str]:
@@ -84,117 +116,76 @@ class Plan:
         needed = [_DATA_STAGES.index(data) for name in self.studies if (data := STUDIES[name].data)]
         return list(_DATA_STAGES[: max(needed, default=-1) + 1])
 
+    def prepared(self, wildcards: Any) -> list[str]:
+        """What `tfdyno prepare` makes."""
+        names = environments.all_for((STUDIES[name] for name in self.studies), self.config)
+        ready = [f"{self.run_folder}/{name}.ready" for name in names if self._use_conda]
+        return [*ready, *self.data_to_prepare[:1]]
+
+    # The user's own records
+
+    def reshard_stamp(self, wildcards: Any) -> str:
+        return stamp_files(matching_files(self.config["reshard"]["files"]))
+
+    def reshard_groups(self) -> range:
+        settings = self.config["reshard"]
+        config.require_files_to_reshard(settings, Path(paths.RESHARDED))
+        return range(
+            min(settings["jobs"], settings["shards"], len(matching_files(settings["files"])))
+        )
+
     # Jobs behind the fingerprint
 
     @property
     def probe_settings(self) -> dict[str, Any]:
         return {"studies": list(STUDIES), "again": self.studies if self.config["again"] else []}
 
-    def _probed(self, target: str) -> dict[str, Any]:
-        return read_json(Path(self.probe.format(target=target)))
+    def probes(self, wildcards: Any) -> list[str]:
+        self._is_measuring = True  # only the default target asks
+        return [str(target.probe) for target in self.on.values()]
 
-    def _has_gpu(self, target: str) -> bool:
-        """Without a usable GPU its jobs only record why, which needs no CUDA download."""
-        return self._probed(target)["hardware"]["gpu"]["state"] == gpus.PRESENT
+    def study_parameters(self, study: str) -> dict[str, Any]:
+        return {
+            "settings": lambda wildcards: json.dumps(self.on[wildcards.target].settings(study)),
+            "trigger": lambda wildcards: self.on[wildcards.target].trigger(study, wildcards.device),
+            "allocation": lambda wildcards: self.on[wildcards.target].allocation(wildcards.device),
+        }
 
-    def _environment_name(self, study: str, target: str, device: str) -> str:
-        return STUDIES[study].environments[device if self._has_gpu(target) else "cpu"]
-
-    def environment(self, study: str, target: str, device: str) -> str:
-        return _environment_file(self._environment_name(study, target, device))
-
-    def gpu_filter_environment(self, target: str) -> str:
-        return _environment_file("numba-cuda" if self._has_gpu(target) else "numba")
-
-    def hardware(self, target: str) -> str:
-        return digest(self._probed(target)["hardware"])
-
-    def settings(self, study: str, target: str) -> dict[str, Any]:
-        probed, own = self._probed(target), self.config[study]
-        shared = {key: self.config[key] for key in ("seed", "replicates")}
-        machine = {"cores": probed["hardware"]["usable_cores"], "since": probed["since"][study]}
-        return own | STUDIES[study].stamps(own) | shared | machine
-
-    def settings_json(self, study: str, target: str) -> str:
-        return json.dumps(self.settings(study, target))
-
-    def trigger(self, study: str, target: str, device: str) -> str:
-        """Changes when the job may have something to measure. The job itself decides what."""
-        if self._use_conda:
-            name = self._environment_name(study, target, device)
-            software: Any = digest_files((paths.ROOT / "envs").glob(f"{name}.*"))
-        else:
-            software = fingerprint.library_versions(STUDIES[study].libraries)
-        data = None
-        if STUDIES[study].data:
-            data = [self.source_settings, self.source_stamp, self.config["preprocess"]]
-        code = fingerprint.study_digest(STUDIES[study])
-        return digest([self.settings(study, target), software, code, data])
-
-    def _places(self, studies: list[str]) -> list[dict[str, str]]:
-        return [
-            {"target": target, "study": study, "device": device}
-            for target in _TARGETS
-            for study in studies
-            for device in self.config["devices"]
-            if device in STUDIES[study].runners
-        ]
-
-    @property
-    def _checked_targets(self) -> list[str]:
-        filters = (
-            paths.PREPROCESSED in self.data_to_prepare
-            and self.config["preprocess"]["filter"] != "none"
-        )
-        return list(_TARGETS) if filters and "gpu" in self.config["devices"] else []
-
-    def awaited(self, fingerprints: Any) -> list[str]:
-        """What the results wait for, once the `fingerprints` checkpoint has run."""
-        for target in _TARGETS:
-            fingerprints.get(target=target)
+    def awaited(self, fingerprints: Any, target: str) -> list[str]:
+        """What a target's rows wait for, once the `fingerprints` checkpoint has run there."""
         if _AFTER_FAILURE in os.environ:
             return []
-        checks = [
-            {"target": target, "study": gpu_check.NAME, "device": "gpu"}
-            for target in self._checked_targets
-        ]
-        return [paths.DONE.format(**place) for place in (*self._places(self.studies), *checks)]
-
-    def collection(self) -> str:
-        if not all(Path(probe).exists() for probe in self.probes):
-            return ""  # Snakemake asks again after the checkpoint
-        jobs = [
-            {
-                "place": place,
-                "settings": self.settings(place["study"], place["target"]),
-                "trigger": self.trigger(**place),
-                "selected": place["study"] in self.studies,
-            }
-            for place in self._places(list(STUDIES))
-        ]
-        plan = {"jobs": jobs, "checked_targets": self._checked_targets, "config": self.config}
-        return json.dumps(plan)
+        fingerprints.get(target=target)
+        if target not in self._announced and self.on[target].probe.exists():
+            self._announced.add(target)
+            print(self.on[target].announcement(), flush=True)
+        return self.on[target].jobs()
 
     def report_after_failure(self, conda_prefix: Path | None) -> None:
         """A second Snakemake call, in which the results do not wait for the failed jobs."""
         was_interrupted = invocation.INTERRUPTED in invocation.noted_exits(Path(), self.run)
-        got_to_measure = all(Path(path).exists() for path in (*self.probes, *self.data_to_prepare))
-        if was_interrupted or not got_to_measure or _AFTER_FAILURE in os.environ:
+        # On a cluster any job can be lost. Only the source is loaded on the login node.
+        needed = self.data_to_prepare[:1]
+        if not self.resources.on_cluster:
+            needed = [*self.data_to_prepare, self.probe.format(target=LOCAL.name)]
+        got_to_measure = self._is_measuring and all(Path(path).exists() for path in needed)
+        if was_interrupted or not got_to_measure:
             return
-        settings = Path(paths.RUNS, self.run, "config.json")
+        settings = Path(self.run_folder, "config.json")
         write_json(settings, self.config)
-        command = snakemake_command(settings, self._use_conda, conda_prefix)
-        subprocess.run([*command, "--quiet", "rules"], env=os.environ | {_AFTER_FAILURE: "1"})
+        command = snakemake_command(settings, self._use_conda, conda_prefix, paths.REPORT)
+        environment = os.environ | {_AFTER_FAILURE: "1"}
+        environment.pop("SNAKEMAKE_PROFILE", None)
+        subprocess.run([*command, "--quiet", "rules"], env=environment)
 
 
-def snakemake_command(settings: Path, use_conda: bool, conda_prefix: Path | None) -> list[str]:
+def snakemake_command(
+    settings: Path, use_conda: bool, conda_prefix: Path | None, goal: str | None
+) -> list[str]:
     """For a caller that holds the work directory, so Snakemake's own lock is not needed."""
-    command = [sys.executable, "-P", "-m", "snakemake", "--configfile", str(settings)]
+    command = [sys.executable, "-P", "-m", "snakemake", *filter(None, [goal])]
+    command += ["--configfile", str(settings)]
     if use_conda:
         command += ["--software-deployment-method", "conda"]
         command += ["--conda-prefix", str(conda_prefix)] if conda_prefix else []
     return [*command, "--snakefile", str(paths.ROOT / "Snakefile"), "--nolock"]
-
-
-def _environment_file(name: str) -> str:
-    return str(paths.ROOT / "envs" / f"{name}.yaml")

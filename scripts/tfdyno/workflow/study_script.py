@@ -9,13 +9,12 @@ from typing import Any
 
 from tfdyno.datasets.manifest import Manifest
 from tfdyno.errors import TfdynoError
-from tfdyno.files import lock
 from tfdyno.measure.format import FAILED, OK
 from tfdyno.measure.hardware import usable_cores
 from tfdyno.measure.rounds import Job, run_job
 from tfdyno.measure.store import Store
 from tfdyno.measure.study import Study
-from tfdyno.workflow import invocation, paths
+from tfdyno.workflow import invocation, node, paths
 from tfdyno.workflow.job import say
 
 
@@ -23,7 +22,7 @@ def main(study: Study, by_hand: dict[str, Any]) -> None:
     """`by_hand` are the settings for a start without Snakemake."""
     parser = argparse.ArgumentParser(description=f"Measure the {study.name} study on one device.")
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
-    parser.add_argument("--target", default="by-hand")
+    node.add_arguments(parser)
     parser.add_argument(
         "--settings", type=json.loads, default={}, help=f"JSON that overlays {json.dumps(by_hand)}"
     )
@@ -35,13 +34,9 @@ def main(study: Study, by_hand: dict[str, Any]) -> None:
     run = invocation.inherited_name() or invocation.new_name()
     place = {"target": arguments.target, "study": study.name, "device": arguments.device}
     data = Path(study.data) if study.data else None
-    timing_lock = Path(paths.TIMING_LOCK.format(**place))
-    timing_lock.parent.mkdir(parents=True, exist_ok=True)
-    with timing_lock.open("w") as guard:
-        # Snakemake keeps timed jobs apart, but cannot know of one that outlived a killed run.
-        if not lock(guard.fileno()):
-            say("waiting for an earlier run's timed job to end")
-            lock(guard.fileno(), wait=True)
+    allocation = arguments.allocation
+    allocation.enter()
+    with node.alone(allocation) as guard, node.scratch(allocation) as scratch:
         job = Job(
             study,
             arguments.device,
@@ -55,7 +50,10 @@ def main(study: Study, by_hand: dict[str, Any]) -> None:
             log=paths.JOB_LOG.format(**place) if arguments.trigger else "",
             data=data,
             data_description=asdict(Manifest.load(data)) if data else None,
-            locks=[guard.fileno()],
+            timeout=settings.get("timeout"),
+            scratch=scratch,
+            shared=allocation.is_shared(),
+            locks=[guard],
         )
         measurements = run_job(job, say)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import get_num_threads, guvectorize, njit, prange, stencil, types
 from numba.extending import overload
 
-from tfdyno.measure.format import Skipped
+from tfdyno.errors import Skipped
 from tfdyno.studies.kernel.problem import copy_border
 
 

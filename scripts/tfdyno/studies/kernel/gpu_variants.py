@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from tfdyno.errors import Skipped
 from tfdyno.kernels import gpu, smooth
-from tfdyno.measure.format import Skipped
 from tfdyno.studies.kernel import gpu_ladder
 from tfdyno.studies.kernel.problem import blank, copy_border
 

@@ -1,13 +1,12 @@
 """The pipeline study: ways to map a function and to read records, beside the training step."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from tfdyno.errors import BadRequest
-from tfdyno.files import digest_files, matching_files, stamp_files
+from tfdyno.files import matching_files, stamp_files
 from tfdyno.measure.format import Case
-from tfdyno.measure.study import Study
+from tfdyno.measure.study import TENSORFLOW, Study, stamp_function
 from tfdyno.studies.pipeline import snippets
 
 _SPECTRUM_ROW = [10_000]
@@ -83,12 +82,9 @@ def _cases(settings: dict[str, Any], device: str) -> list[Case]:
 def _stamps(settings: dict[str, Any]) -> dict[str, Any]:
     stamps = {}
     if settings["function"]:
-        path = Path(settings["function"].rpartition(":")[0])
-        if not path.is_file():
-            raise BadRequest(f"pipeline.function names {path}, which is not a file. Correct it.")
+        stamps["function_digest"] = stamp_function(settings["function"], "pipeline.function")
         if not settings["input_shape"]:
             raise BadRequest("pipeline.function needs pipeline.input_shape, such as [28, 28].")
-        stamps["function_digest"] = digest_files([path])
     if settings["files"]:
         if not (files := matching_files(settings["files"])):
             raise BadRequest(f"pipeline.files is {settings['files']}, which matches no file.")
@@ -100,8 +96,8 @@ STUDY = Study(
     name="pipeline",
     cases=_cases,
     runners=dict.fromkeys(("cpu", "gpu"), f"{__name__}.runner"),
-    environments={"cpu": "tensorflow-numba", "gpu": "tensorflow-cuda"},
-    libraries=("numpy", "tensorflow", "tensorflow-cpu", "keras", "nvidia-cudnn-cu12"),
+    environments={"cpu": "tensorflow-numba", "gpu": "tensorflow-cuda", "metal": "tensorflow-metal"},
+    libraries=("numpy", *TENSORFLOW),
     packages=("learning",),
     data="data/preprocessed",
     stamps=_stamps,

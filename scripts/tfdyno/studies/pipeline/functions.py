@@ -1,20 +1,14 @@
 """The function that the map variants apply, its random input, and its right answer."""
 
-import runpy
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfdyno.errors import TfdynoError, one_line
-from tfdyno.learning import devices
-from tfdyno.measure.format import Skipped
+from tfdyno.learning import devices, own_code
 
 _TOLERANCE = 2e-3  # wide enough for TensorFloat-32
 
@@ -32,18 +26,6 @@ def spectrum(x: Any) -> Any:
     return tf.signal.rfft(tf.square(x))
 
 
-@contextmanager
-def blaming(source: str | None) -> Iterator[None]:
-    """Words an error as the user's own, if the function is theirs. The log has its traceback."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        if source is None or isinstance(error, TfdynoError | Skipped):
-            raise
-        cause = one_line(str(error).strip().rpartition("\n")[2])
-        raise TfdynoError(f"{Path(source).name} raised {type(error).__name__}: {cause}") from error
-
-
 @lru_cache(maxsize=1)
 def problem(source: str | None, shape: tuple[int, ...], count: int, seed: int) -> Problem:
     """`source` is the user's `file.py:function`, or None for the spectrum."""
@@ -54,21 +36,11 @@ def problem(source: str | None, shape: tuple[int, ...], count: int, seed: int) -
     if source is None:
         answer = np.fft.rfft(np.square(rows)).astype(np.complex64)
         return Problem(spectrum, rows, flatten([answer]), [answer.shape[1:]])
-    function = _load(source)
+    function = own_code.load(source)
     with tf.device(devices.HOST):
         once, again = ([function(tf.constant(row)) for row in rows] for _ in range(2))
     shapes = [np.shape(part) for part in tf.nest.flatten(once[0])]
     return Problem(function, rows, flatten(once), shapes, not agree(flatten(again), flatten(once)))
-
-
-def _load(source: str) -> Callable[[Any], Any]:
-    path, _, name = source.rpartition(":")
-    if str(Path(path).parent) not in sys.path:
-        sys.path.append(str(Path(path).parent))  # for the modules beside it
-    function = runpy.run_path(path, run_name=Path(path).stem).get(name)
-    if not callable(function):
-        raise TfdynoError(f"{path} has no function {name}. Correct pipeline.function")
-    return function
 
 
 def flatten(results: Sequence[Any]) -> list[np.ndarray]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdyno.errors import TfdynoError
-from tfdyno.learning import devices
-from tfdyno.measure.format import Case, Replicate, Skipped
+from tfdyno.errors import Skipped, TfdynoError
+from tfdyno.learning import devices, own_code
+from tfdyno.measure.format import Case, Replicate
 from tfdyno.measure.timing import repeat, time_call
 from tfdyno.studies.pipeline import functions, placement
 from tfdyno.studies.pipeline.snippets import MAP_BATCH
@@ -62,7 +62,7 @@ def _build(case: Case, function: Any, rows: np.ndarray, device: str) -> Callable
 def measure(case: Case, device: str) -> Replicate:
     settings = case.settings
     source = settings.get("function")
-    with functions.blaming(source):
+    with own_code.blaming(source):
         problem = functions.problem(
             source, tuple(settings["shape"]), settings["rows"], settings["seed"]
         )

@@ -49,9 +49,7 @@ def measure(case: Case, data: Path) -> Replicate:
     else:
         source = record_sets.own_shards(data, settings["records"])
     count, compression = len(source.payloads), settings["compression"]
-    folder = (
-        scratch_folder(data.parent / ".pipeline-study") / f"{case.workload}-{count}-{compression}"
-    )
+    folder = scratch_folder(data.parent) / f"{case.workload}-{count}-{compression}"
     files = write_shards(folder, source.payloads, settings["shards"], compression)
 
     started = time.perf_counter()

@@ -14,7 +14,7 @@ _WARM_UP = {"split": 1_000_000, "gzip": 1_000_000, "examples": 1000}
 
 
 def _scratch(data: Path) -> Path:
-    return scratch_folder(data.parent / ".records-study")
+    return scratch_folder(data.parent)
 
 
 @cache

@@ -1,93 +1,121 @@
 """Measures one training case."""
 
 import math
+import resource
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfdyno.datasets.manifest import Manifest
-from tfdyno.learning import devices, models, pipelines, proof
+from tfdyno.errors import Skipped
+from tfdyno.learning import devices, models, own_code, pipelines, proof
 from tfdyno.measure.format import Case, Replicate
+from tfdyno.studies.training import CLASSIC, agreement
+from tfdyno.studies.training.gpu_meter import GpuMeter
+from tfdyno.studies.training.stopwatch import Stopwatch
 
-
-class Stopwatch(keras.callbacks.Callback):
-    # Otherwise Keras waits for the device after every step, which a bare `fit` does not.
-    async_safe = True
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.epochs: list[float] = []
-        self.losses: list[float] = []
-        self.first_step = self.first_loss = math.nan
-
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._started = time.perf_counter()
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if batch == 0 and not self.epochs:
-            self.first_loss = float(logs["loss"])
-            self.first_step = time.perf_counter() - self._started
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.losses.append(float(logs["loss"]))
-        # A GPU may still be updating the weights after it has delivered the loss.
-        tf.test.experimental.sync_devices()
-        self.epochs.append(time.perf_counter() - self._started)
+_ALL_OF_MNIST = (60_000, (28, 28, 1), 10)
 
 
 def measure(case: Case, data: Path | None) -> Replicate:
     assert data
-    return train(case, data, devices.find(case.device))
+    if (case.variant, case.device, sys.platform) == ("xla", "gpu", "darwin"):
+        raise Skipped("tensorflow-metal has no XLA")
+    with own_code.blaming(case.settings["model"] if "digest" in case.settings else None):
+        return train(case, data, devices.find(case.device))
 
 
 def train(case: Case, data: Path, device: str) -> Replicate:
-    manifest = Manifest.load(data)
-    batch_size, epochs, seed = (case.settings[key] for key in ("batch_size", "epochs", "seed"))
+    manifest, settings = Manifest.load(data), case.settings
+    batch_size, seed, at_once = (settings[k] for k in ("batch_size", "seed", "steps_per_execution"))
     examples = manifest.examples["train"]
-    steps = case.settings["steps"]
-    steps = math.ceil(examples / batch_size) if steps == "all" else steps
+    is_mnist_sized = (examples, tuple(manifest.shape), manifest.classes) == _ALL_OF_MNIST
+    if case.workload == CLASSIC and not is_mnist_sized:
+        raise Skipped("the 12-epoch experiment needs all of MNIST. Set data.source to tfds")
+    calls = math.ceil((settings["examples"] or examples) / batch_size / at_once)
+    steps = calls * at_once
+    early_calls = min(calls, math.ceil(agreement.EARLY_STEPS / at_once))
+
+    def build(precision: str) -> Any:
+        keras.utils.set_random_seed(seed)
+        return models.build(settings["model"], manifest.shape, manifest.classes, precision)
+
+    def batches() -> Any:
+        keras.utils.set_random_seed(seed)
+        with tf.device(devices.HOST):
+            return pipelines.for_training(loaded, examples, batch_size, seed)
 
     started = time.perf_counter()
-    keras.utils.set_random_seed(seed)
     with tf.device(devices.HOST):
         loaded = pipelines.load_split(data, "train", batch_size)
-        training = pipelines.for_training(loaded, examples, batch_size, seed)
         testing = pipelines.scaled(pipelines.load_split(data, "test", batch_size))
+    training = batches()
     with tf.device(device):
-        model = models.build(case.workload, manifest.shape, manifest.classes)
+        model = build(settings["precision"])
+        initial_weights = model.get_weights()
         witness = proof.Witness(model)
-        models.prepare(model, case.variant)
+        models.prepare(model, case.variant, at_once)
         witness.watch_first_step()
-        setup = time.perf_counter() - started
-
-        watch = Stopwatch()
-        model.fit(
+        meter = GpuMeter.find() if case.device == "gpu" else None
+        watch = Stopwatch(early_calls, meter)
+        ready = time.perf_counter()
+        history = model.fit(
             training,
-            epochs=epochs,
+            epochs=settings["epochs"],
             steps_per_epoch=steps,
+            validation_data=testing,
             shuffle=False,
             verbose=0,
             callbacks=[watch],
-        )
-        witness.check_mode(case.variant, epochs * steps)
-        ran_on = witness.check_device(device)
-        test_loss, accuracy = model.evaluate(testing, verbose=0)
-        proof.check_loss([watch.first_loss, *watch.losses, test_loss])
-        if ran_on != "cpu":
-            proof.check_against_cpu(model, next(iter(testing))[0])
+        ).history
+        whole_fit = time.perf_counter() - ready
+        memory = _peak_memory(case, device)
 
-    return Replicate(
-        timings={
-            "setup": [setup],
-            "first": [watch.first_step],
-            "first_epoch": watch.epochs[:1],
-            "steady": watch.epochs[1:],
-        },
-        work=steps * batch_size,
-        unit="examples/s",
-        ran_on=ran_on,
-        values={"first_loss": [watch.first_loss], "loss": watch.losses, "accuracy": [accuracy]},
-    )
+        witness.check_mode(case.variant, settings["epochs"] * steps)
+        witness.check_precision(settings["precision"])
+        ran_on = witness.check_device(device)
+        proof.check_loss([*history["loss"], *history["val_loss"]])
+        if ran_on != "cpu" and settings["precision"] == "float32":
+            proof.check_against_cpu(model, next(iter(testing))[0])
+    with tf.device(devices.HOST):
+        plain = build("float32")
+    reference = agreement.reference_loss(plain, initial_weights, batches(), early_calls * at_once)
+    agreement.check(case, model, watch.early_loss, reference)
+
+    steady = watch.epochs[1:]
+    timings = {
+        "setup": [ready - started],
+        "first": [watch.first_call],
+        "first_epoch": watch.epochs[:1],
+        "steady": steady,
+        "fit": [whole_fit],
+    }
+    if witness.traces:
+        timings["tracing"] = [witness.tracing_seconds]
+    values = {
+        "steps": [float(steps)],
+        "early_loss": [watch.early_loss],
+        "reference_loss": [reference],
+        "loss": list(map(float, history["loss"])),
+        "accuracy": list(map(float, history["val_accuracy"])),
+    }
+    values |= memory | (meter.values(median(steady)) if meter else {})
+    return Replicate(timings, steps * batch_size, "examples/s", ran_on, values)
+
+
+def _peak_memory(case: Case, device: str) -> dict[str, list[float]]:
+    """In bytes. The process has trained nothing else."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    peaks = {"peak_memory": [float(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)]}
+    if case.device == "gpu":
+        with suppress(ValueError):  # not every device's allocator keeps count
+            peaks["peak_gpu_memory"] = [
+                float(tf.config.experimental.get_memory_info(device)["peak"])
+            ]
+    return peaks

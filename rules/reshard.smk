@@ -1,0 +1,44 @@
+# Input:  the user's own files, in the config's `reshard`
+# Output: data/resharded/NAME/
+
+RESHARD_GROUP = paths.STATE + "/reshard/{group}"
+RESHARDED = paths.RESHARDED + "/" + plan.config["reshard"]["name"]
+
+
+rule reshard_group:
+    output:
+        temp(directory(RESHARD_GROUP)),
+    log:
+        "logs/reshard/{group}.log",
+    conda:
+        "../envs/numba.yaml"
+    threads: 1
+    resources:
+        **plan.resources.light(is_long=True),
+    params:
+        script=plan.script("reshard_group"),
+        settings=plan.as_json(plan.config["reshard"]),
+        stamp=plan.reshard_stamp,
+    shell:
+        "{params.script} {wildcards.group:q} {output:q} --settings {params.settings:q} 2>{log:q}"
+
+
+rule join_groups:
+    input:
+        lambda wildcards: expand(RESHARD_GROUP, group=plan.reshard_groups()),
+    output:
+        directory(RESHARDED),
+    log:
+        "logs/reshard/join.log",
+    localrule: True
+    conda:
+        "../envs/numba.yaml"
+    threads: 1
+    resources:
+        **plan.resources.light(),
+    params:
+        script=plan.script("join_groups"),
+        settings=plan.as_json(plan.config["reshard"]),
+        stamp=plan.reshard_stamp,
+    shell:
+        "{params.script} {output:q} {input:q} --settings {params.settings:q} 2>{log:q}"

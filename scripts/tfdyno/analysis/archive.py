@@ -1,0 +1,117 @@
+"""Many runs at once: what came before a run, and which other machines there are.
+
+Only a few figures of each run stay in memory. A run that is needed whole is read again.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from tfdyno.analysis import history
+from tfdyno.analysis.comparison import Change, conditions, judge
+from tfdyno.analysis.results import Result, summarise
+from tfdyno.measure.format import OK, Measurement, Run
+
+Place = tuple[str, str]  # a target and a case's key
+
+
+class Row(NamedTuple):
+    run: str
+    rate: float | None
+    conditions: int  # a hash
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    name: str
+    machine: str
+    has_label: bool
+    follows: str
+    rows: dict[Place, Row]
+
+
+def _place(measurement: Measurement) -> Place:
+    return measurement.target, measurement.case.key
+
+
+def _row(measurement: Measurement) -> Row:
+    rate = None
+    if measurement.status == OK:
+        logs = [math.log(median(r.timings["steady"])) for r in measurement.replicates]
+        rate = measurement.replicates[0].work / math.exp(sum(logs) / len(logs))
+    return Row(measurement.run, rate, hash(repr(sorted(conditions(measurement).items()))))
+
+
+class Archive:
+    def __init__(self, files: Iterable[Path]) -> None:
+        self.unreadable: list[str] = []
+        self._by_path: dict[Path, Entry] = {}
+        for path in files:
+            try:
+                run = history.load(path)
+            except history.UnreadableRun as error:
+                self.unreadable.append(str(error))
+                continue
+            rows = {_place(measurement): _row(measurement) for measurement in run.measurements}
+            has_label = bool(run.config.get("label"))
+            self._by_path[path] = Entry(path, run.name, run.machine, has_label, run.follows, rows)
+        self._entries = {entry.name: entry for entry in self._by_path.values()}
+        self._newest_first = sorted(self._entries.values(), key=lambda e: e.name, reverse=True)
+
+    def entries_of(self, files: Iterable[Path]) -> list[Entry]:
+        return [self._by_path[path] for path in files if path in self._by_path]
+
+    def ancestors(self, run: Run) -> list[Entry]:
+        """Earlier runs of its work directory, whatever their label, and of its label anywhere."""
+        chain: dict[str, Entry] = {}
+        name = run.follows
+        while name in self._entries and name not in chain and name != run.name:
+            chain[name] = self._entries[name]
+            name = chain[name].follows
+        return [
+            entry
+            for entry in self._newest_first
+            if entry.name in chain or (entry.machine == run.machine and entry.name < run.name)
+        ]
+
+    def changes(self, run: Run, results: Sequence[Result]) -> list[Change]:
+        """Each result against the measurement of its case that it replaced."""
+        ancestors = self.ancestors(run)
+        loaded: dict[str, dict[Place, Result]] = {}
+        changes = []
+        for result in results:
+            place = _place(result.measurement)
+            for entry in ancestors:
+                row = entry.rows.get(place)
+                # A failure in between must not hide the last figure from the next one.
+                if row and row.run != result.measurement.run and (row.rate or not result.seconds):
+                    if entry.name not in loaded:
+                        earlier = summarise(history.load(entry.path))
+                        loaded[entry.name] = {_place(r.measurement): r for r in earlier}
+                    changes.append(judge(loaded[entry.name][place], result))
+                    break
+        return changes
+
+    def trends(
+        self, run: Run, results: Sequence[Result]
+    ) -> Iterator[tuple[Result, dict[str, float]]]:
+        """For each result, its rate in every run that measured it under the same conditions."""
+        ancestors = self.ancestors(run)
+        for result in results:
+            now = _row(result.measurement)
+            rows = (entry.rows.get(_place(result.measurement)) for entry in ancestors)
+            fair = (row for row in (*rows, now) if row and row.conditions == now.conditions)
+            yield result, dict(sorted((row.run, row.rate) for row in fair if row.rate))
+
+    def other_machines(self, run: Run) -> list[Entry]:
+        """The newest run of each. A host name that changed is no other machine."""
+        renamed = {entry.name for entry in self.ancestors(run) if not entry.has_label}
+        newest: dict[str, Entry] = {}
+        for entry in self._newest_first:
+            if entry.machine != run.machine and entry.name not in renamed:
+                newest.setdefault(entry.machine, entry)
+        return list(newest.values())

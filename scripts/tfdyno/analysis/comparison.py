@@ -1,0 +1,135 @@
+"""Two measurements of one case: their ratio, and whether it means anything."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tfdyno.analysis.results import Result, by_target
+from tfdyno.analysis.statistics import Estimate, welch_ratio
+from tfdyno.measure.format import FAILED, OK, Measurement
+
+FASTER, SLOWER, SAME, UNCLEAR = "faster", "slower", "same", "unclear"
+CONFIDENCE = 0.99
+SMALLEST_EFFECT = 1.10
+# Two one-sided tests at 95% each, as is usual for showing that two things are equivalent.
+_CONFIDENCE_OF_SAME = 0.90
+# These change how long a case is repeated or how it is shown, but not what it does.
+_HARMLESS_SETTINGS = ("seconds", "code")
+
+
+@dataclass(frozen=True)
+class Change:
+    base: Result | None
+    new: Result | None
+    verdict: str = UNCLEAR
+    ratio: Estimate | None = None  # the new time over the base's; None if they were not compared
+    reason: str = ""
+    is_lost: bool = False  # it worked before, and no longer does
+
+    @property
+    def subject(self) -> Result:
+        either = self.new or self.base
+        assert either
+        return either
+
+    @property
+    def is_regression(self) -> bool:
+        return self.is_lost or self.verdict == SLOWER
+
+
+def compare(base: Sequence[Result], new: Sequence[Result]) -> list[Change]:
+    changes = []
+    for before, after in _target_pairs(by_target(base), by_target(new)):
+        olds, news = ({result.case.key: result for result in side} for side in (before, after))
+        changes += [judge(olds.get(key), news.get(key)) for key in news | olds]
+    return changes
+
+
+def _target_pairs(
+    base: dict[str, list[Result]], new: dict[str, list[Result]]
+) -> Iterator[tuple[list[Result], list[Result]]]:
+    """By name. A lone target whose name the other side lacks is compared with each one there."""
+    if not base.keys() & new.keys() and 1 in (len(base), len(new)):
+        yield from ((before, after) for before in base.values() for after in new.values())
+    else:
+        yield from ((base.get(target, []), new.get(target, [])) for target in new | base)
+
+
+def judge(base: Result | None, new: Result | None) -> Change:
+    if not base or not new:
+        return Change(base, new, reason=f"only the {'base' if base else 'new'} run has it")
+    before, after = base.measurement, new.measurement
+    if before.status != OK:
+        now = "works now" if after.status == OK else f"is {after.status} now"
+        return Change(base, new, reason=f"it was {before.status} before, and {now}")
+    obstacle = why_not_comparable(before, after)
+    # Other data can be a reason to skip a case, but not for a failure or a missing GPU.
+    if after.status != OK and (not obstacle or after.status == FAILED or new.case.device == "gpu"):
+        return Change(base, new, reason=f"{after.status} now: {after.reason}", is_lost=True)
+    if obstacle:
+        return Change(base, new, reason=obstacle)
+    if before.replicates == after.replicates:
+        return Change(base, new, SAME, Estimate(1, 1, 1), "it was not measured again")
+
+    noise = max(base.noise, new.noise)
+    ratio = replace(welch_ratio(new.by_round, base.by_round, CONFIDENCE), noise=noise)
+    if ratio.low is None:
+        return Change(base, new, UNCLEAR, ratio, "one replicate gives no interval")
+    if noise and ratio.factor <= 1 + noise:
+        return Change(base, new, UNCLEAR, ratio, f"the machine's own speed varied by {noise:.0%}")
+    if ratio.differs_from_one and ratio.factor > SMALLEST_EFFECT:
+        return Change(base, new, SLOWER if ratio.value > 1 else FASTER, ratio)
+    narrow = welch_ratio(new.by_round, base.by_round, _CONFIDENCE_OF_SAME)
+    if narrow.low and narrow.high and max(1 / narrow.low, narrow.high) < SMALLEST_EFFECT:
+        return Change(base, new, SAME, ratio)
+    return Change(base, new, UNCLEAR, ratio, "the replicates vary too much")
+
+
+def conditions(measurement: Measurement) -> dict[str, Any]:
+    """All that must be equal, besides the case's key, for a comparison to be fair."""
+    data = measurement.fingerprint.get("data") or {}
+    settings = {
+        name: value.rpartition("/")[2] if isinstance(value, str) else value  # a file may move
+        for name, value in measurement.case.settings.items()
+        if name not in _HARMLESS_SETTINGS
+    }
+    return settings | {"data digest": data.get("digest"), "data filter": data.get("filter")}
+
+
+def why_not_comparable(before: Measurement, after: Measurement) -> str:
+    old, new = conditions(before), conditions(after)
+    return "; ".join(
+        f"{name} differs: {old.get(name)}, then {new.get(name)}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    )
+
+
+def fingerprint_differences(changes: Sequence[Change]) -> list[tuple[str, str, str]]:
+    """What differs between the two sides: its name, the base's value and the new one."""
+    found: dict[tuple[str, str, str], None] = {}
+    for change in changes:
+        if change.base and change.new:
+            old, new = _facts(change.base.measurement), _facts(change.new.measurement)
+            for name in old | new if old and new else ():
+                if old.get(name) != new.get(name):
+                    found[name, old.get(name) or "none", new.get(name) or "none"] = None
+    return list(found)
+
+
+def _facts(measurement: Measurement) -> dict[str, str]:
+    if not (fingerprint := measurement.fingerprint):
+        return {}
+    hardware, data = fingerprint["hardware"], fingerprint["data"]
+    return {
+        "processor": f"{hardware['cpu']}, {hardware['architecture']}",
+        "usable cores": str(hardware["usable_cores"]),
+        "memory": f"{hardware['memory_gib']} GiB",
+        "system": hardware["system"],
+        "GPU": "; ".join(hardware["gpu"]["devices"]),
+        "GPU driver": hardware["gpu"]["driver"],
+        "node": "shared" if measurement.shared else "to itself",
+        **fingerprint["libraries"],
+        f"measuring code of {measurement.case.study}": fingerprint["code"],
+        "data": f"{data['name']} {data['digest']}, filter {data['filter']}" if data else "",
+    }

@@ -1,0 +1,61 @@
+"""What a training row implies: the cost of compiling, when it is repaid, and time to accuracy."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from statistics import median
+
+from tfdyno.analysis.findings import counterpart
+from tfdyno.analysis.results import Result
+
+SIMPLER_MODE = {"graph": "eager", "xla": "graph"}
+
+
+def _step_seconds(result: Result) -> float | None:
+    steps = result.typical("steps")
+    return result.seconds.value / steps if result.seconds and steps else None
+
+
+def _warm_up_seconds(result: Result) -> float | None:
+    """How much longer the first execution took than a steady one."""
+    step, first = _step_seconds(result), result.typical("first")
+    if step is None or first is None:
+        return None
+    return max(0, first - step * result.case.settings["steps_per_execution"])
+
+
+def compile_seconds(result: Result) -> float | None:
+    """Tracing, optimising and compiling the step."""
+    return _warm_up_seconds(result) if result.case.variant in SIMPLER_MODE else None
+
+
+def payoff_steps(results: Sequence[Result], result: Result) -> int | None:
+    """After how many steps a mode has caught up with the next simpler one, if it clearly does."""
+    other = counterpart(results, result, variant=SIMPLER_MODE.get(result.case.variant, ""))
+    if not other or not result.seconds:
+        return None
+    gain = result.speed_against(other)
+    cost, other_cost = _warm_up_seconds(result), _warm_up_seconds(other)
+    step = _step_seconds(result)
+    if (
+        not gain.differs_from_one
+        or gain.value < 1
+        or not step
+        or cost is None
+        or other_cost is None
+    ):
+        return None
+    return max(1, math.ceil((cost - other_cost) / (step * (gain.value - 1))))
+
+
+def seconds_to_accuracy(result: Result, target: float) -> float | None:
+    """Training time until the end of the first epoch that reaches it, in the median replicate."""
+    times = []
+    for replicate in result.measurement.replicates if result.seconds else ():
+        epochs = accumulate(
+            [*replicate.timings.get("first_epoch", ()), *replicate.timings["steady"]]
+        )
+        progress = zip(epochs, replicate.values.get("accuracy", ()), strict=False)
+        # Accuracies are float32, in which 0.9 is a little less than 0.9.
+        times.append(next((t for t, reached in progress if reached > target - 1e-6), math.inf))
+    return median(times) if times and math.isfinite(median(times)) else None

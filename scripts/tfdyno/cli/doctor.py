@@ -1,0 +1,24 @@
+"""`tfdyno doctor`."""
+
+import argparse
+from typing import Any
+
+from tfdyno.cli import run
+from tfdyno.cli.terminal import show
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser("doctor", help="say what would run here, what not, and the fix")
+    run.add_settings(parser)
+    parser.set_defaults(handler=_doctor)
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from tfdyno.workflow import diagnosis
+
+    directory, settings = run.read_settings(arguments)
+    has_problem = False
+    for remark in diagnosis.examine(directory, settings, not arguments.no_conda):
+        show(f"{remark.level:<8} {remark.subject}: {remark.text}")
+        has_problem |= remark.level == diagnosis.PROBLEM
+    return int(has_problem)

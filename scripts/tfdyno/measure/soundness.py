@@ -1,0 +1,88 @@
+"""Refuses a stored run that is not whole, before a report could stumble over it.
+
+A JSON Schema validator does the same, but takes minutes for a thousand runs.
+"""
+
+import math
+import re
+from typing import Any
+
+from tfdyno.measure.format import FAILED, OK, SKIPPED, Measurement, Run
+
+RUN_NAME = re.compile(r"\d{4}(0[1-9]|1[0-2])[0-3]\dT[0-2]\d[0-5]\d[0-5]\dZ-\w+")
+_FINGERPRINT = {
+    "hardware": {
+        "cpu": str,
+        "architecture": str,
+        "usable_cores": int,
+        "memory_gib": int,
+        "system": str,
+        "gpu": {"reason": str, "devices": [str], "driver": str},
+    },
+    "libraries": dict,
+    "code": str,
+}
+_DATA = {
+    **dict.fromkeys(("name", "source", "filter", "digest"), str),
+    "examples": {"train": int, "test": int},
+    "shape": [int],
+    "classes": int,
+    "notes": [str],
+}
+
+
+def check(run: Run) -> None:
+    """Raises ValueError, KeyError, TypeError or AttributeError."""
+    _require(RUN_NAME.fullmatch(run.name), "its name")
+    _require(_fits([run.machine, run.follows], [str]), "its machine")
+    _require(_fits(run.config, {"preset": str, "replicates": int}), "its config")
+    _require(all(_fits(list(vars(check).values()), [str]) for check in run.checks), "a check")
+    for measurement in run.measurements:
+        _require(_is_sound(measurement), f"the case {measurement.case.key}")
+
+
+def _is_sound(measurement: Measurement) -> bool:
+    case, fingerprint = measurement.case, measurement.fingerprint
+    texts = [case.study, case.workload, case.variant, case.device, case.size, case.params]
+    texts += [
+        case.ceiling,
+        measurement.target,
+        measurement.node,
+        measurement.run,
+        measurement.reason,
+    ]
+    if not (_fits(texts, [str]) and isinstance(case.settings, dict)):
+        return False
+    if fingerprint != {} and not (
+        _fits(fingerprint, _FINGERPRINT)
+        and (fingerprint["data"] is None or _fits(fingerprint["data"], _DATA))
+    ):
+        return False
+    if measurement.sentinel != [] and not _are_times(measurement.sentinel):
+        return False
+    if measurement.status != OK:
+        return measurement.status in (SKIPPED, FAILED)
+    return bool(measurement.replicates) and all(
+        _are_times(replicate.timings["steady"])
+        and 0 < replicate.work < math.inf
+        and math.isfinite(sum(map(sum, (replicate.timings | replicate.values).values())))
+        and isinstance(replicate.unit + replicate.ran_on, str)
+        for replicate in measurement.replicates
+    )
+
+
+def _are_times(values: list[float]) -> bool:
+    return min(values) > 0 and math.isfinite(sum(values))
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    if isinstance(shape, dict):
+        return all(_fits(value[key], part) for key, part in shape.items())
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(isinstance(item, shape[0]) for item in value)
+    return isinstance(value, shape)
+
+
+def _require(holds: object, part: str) -> None:
+    if not holds:
+        raise ValueError(f"{part} is not as tfdyno writes it")

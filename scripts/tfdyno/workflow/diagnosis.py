@@ -1,0 +1,191 @@
+"""What would run on this machine, what would not, and the fix. `tfdyno doctor` prints it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from tfdyno.errors import BadRequest, one_line
+from tfdyno.measure import gpus, hardware
+from tfdyno.studies import STUDIES
+from tfdyno.workflow import conda, environments, slurm, targets
+
+OK, NOTE, PROBLEM = "ok", "note", "problem"
+# Installed sizes in GB. Any other environment takes under half of one.
+_GIGABYTES = {"tensorflow-cuda": 7.5, "tensorflow-numba": 2, "tfds": 2, "tensorflow": 1.7}
+_GIGABYTES |= {"tensorflow-metal": 1.5, "numba-cuda": 0.9}
+_BUSY_CORES = 0.3
+_SLURM_COMMANDS = ("sbatch", "srun", "squeue", "sinfo", "scancel", "scontrol")
+_IMPORTS = ("tensorflow", "mlxtend")
+_GPU_TRIAL = """
+import sys, tensorflow as tf
+if not tf.config.list_physical_devices("GPU"):
+    sys.exit(3)
+tf.config.set_soft_device_placement(False)
+with tf.device("/GPU:0"):
+    x = tf.ones((1, 4, 4, 1))
+    tf.nn.conv2d(x, tf.ones((3, 3, 1, 1)), 1, "SAME").numpy()
+    tf.function(lambda x: tf.exp(x) ** 1.5, jit_compile=sys.platform != "darwin")(x).numpy()
+"""
+
+
+@dataclass(frozen=True)
+class Remark:
+    subject: str
+    level: str
+    text: str
+
+
+def examine(directory: Path, config: dict[str, Any], use_conda: bool) -> Iterator[Remark]:
+    try:
+        environments.require_supported_platform()
+    except BadRequest as error:
+        yield Remark("platform", PROBLEM, str(error))
+        return
+    machine = hardware.describe()
+    yield Remark("machine", OK, hardware.in_brief(machine))
+    yield _cores(machine["usable_cores"])
+    yield _load()
+    has_gpu = machine["gpu"]["state"] == gpus.PRESENT and "gpu" in config["devices"]
+    studies = [STUDIES[name] for name in config["studies"] or STUDIES]
+    needed = environments.all_for(studies, config if has_gpu else config | {"devices": ["cpu"]})
+    cache = conda.cache_folder(config["cluster"]["environments"]) if use_conda else None
+    if cache:
+        missing = [name for name in needed if not _built_python(cache, name)]
+        yield _conda(cache, missing)
+        yield _disk("disk, environments", cache, sum(_GIGABYTES.get(name, 0.5) for name in missing))
+    else:
+        yield _packages()
+    yield _disk("disk, data", directory, 0.3 + 2 * int(config["records"]["size"]) / 1e9)
+    yield _driver(machine["gpu"], "gpu" in config["devices"])
+    if has_gpu:
+        name = environments.for_job(STUDIES["training"].environments, "gpu", machine["gpu"])
+        yield try_tensorflow(_built_python(cache, name) if cache else Path(sys.executable))
+    yield _slurm(config)
+
+
+def _cores(usable: int) -> Remark:
+    total, quota = os.cpu_count() or usable, hardware.own_cpu_quota()
+    if quota < total:
+        text = f"a container's quota allows {quota:g} of {total} cores; jobs use {usable}."
+        more = " Raise it (`docker run --cpus`) to measure the whole machine."
+        return Remark("cores", NOTE, text + more)
+    if usable < total:
+        return Remark(
+            "cores", NOTE, f"this process is bound to {usable} of {total}, as by taskset."
+        )
+    return Remark("cores", OK, f"all {total} are usable, with no quota")
+
+
+def _load() -> Remark:
+    busy = sum(psutil.cpu_percent(interval=0.5, percpu=True)) / 100
+    if busy < _BUSY_CORES:
+        return Remark("load", OK, "the machine is idle")
+    text = (
+        f"the machine is busy: other programs use {busy:.1f} cores. Stop them before you measure."
+    )
+    return Remark("load", NOTE, text)
+
+
+def _built_python(cache: Path, name: str) -> Path | None:
+    """Snakemake keeps a copy of each environment's files beside the folder that it built."""
+    wanted = Path(environments.file_of(name)).read_bytes()
+    for copy in (cache / "envs").glob("*.yaml"):
+        if copy.with_suffix(".env_setup_done").exists() and copy.read_bytes() == wanted:
+            return copy.with_suffix("") / "bin/python"
+    return None
+
+
+def _conda(cache: Path, missing: list[str]) -> Remark:
+    has_conda = conda.is_on_path() or conda.is_installed(cache)
+    if has_conda and not missing:
+        return Remark("conda", OK, f"every environment is built, in {cache}")
+    steps = ["install conda"] * (not has_conda) + [f"build {', '.join(missing)}"] * bool(missing)
+    text = f"the first run will {' and '.join(steps)} in {cache}. That needs the network;"
+    return Remark("conda", NOTE, f"{text} `tfdyno prepare` does it beforehand.")
+
+
+def _packages() -> Remark:
+    if missing := [name for name in _IMPORTS if not find_spec(name)]:
+        text = f"{' and '.join(missing)} missing. Install '.[all]', or leave out --no-conda."
+        return Remark("packages", PROBLEM, text)
+    return Remark("packages", OK, "this environment has TensorFlow")
+
+
+def _disk(subject: str, folder: Path, needed: float) -> Remark:
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    free = shutil.disk_usage(existing).free / 1e9
+    fix = (
+        "choose another --directory" if "data" in subject else "set TFDYNO_CACHE to another folder"
+    )
+    if needed and not (existing.is_dir() and os.access(existing, os.W_OK)):
+        return Remark(subject, PROBLEM, f"cannot write in {existing}. Change that, or {fix}.")
+    text = f"{free:,.1f} GB free in {existing}, about {needed:.1f} GB needed"
+    if free < needed:
+        return Remark(subject, PROBLEM, f"{text}. Free some, or {fix}.")
+    return Remark(subject, OK, text)
+
+
+def _driver(gpu: dict[str, Any], is_wanted: bool) -> Remark:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if not is_wanted:
+        return Remark("GPU", OK, "devices leaves it out")
+    if gpu["state"] == gpus.BROKEN:
+        return Remark("GPU", PROBLEM, f"its rows would fail: {gpu['reason']}.")
+    if gpu["state"] == gpus.ABSENT:
+        fix = " Unset it to use one." if "CUDA_VISIBLE_DEVICES" in gpu["reason"] else ""
+        return Remark("GPU", NOTE, f"its rows would be skipped: {gpu['reason']}.{fix}")
+    chosen = f", chosen by CUDA_VISIBLE_DEVICES={visible}" if visible else ""
+    driver = f", driver {gpu['driver']}" if gpu["driver"] else ""
+    return Remark("GPU", OK, f"{gpu['devices'][0]}{driver}{chosen}")
+
+
+def try_tensorflow(python: Path | None) -> Remark:
+    """A listed GPU can still fail at its first kernel, so this runs two."""
+    subject = "TensorFlow"
+    if not python:
+        return Remark(subject, NOTE, "not tried on the GPU. Run `tfdyno prepare`, then ask again.")
+    try:
+        command = [str(python), "-I", "-c", _GPU_TRIAL]
+        trial = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=120
+        )
+    except subprocess.TimeoutExpired:
+        return Remark(subject, PROBLEM, "hangs on the GPU. Check the driver with nvidia-smi.")
+    if trial.returncode == 0:
+        return Remark(subject, OK, "runs on the GPU")
+    if trial.returncode == 3:
+        text = (
+            "sees no GPU, although the driver does. It needs a driver for CUDA 12 (525 or later), "
+            "no other CUDA on LD_LIBRARY_PATH, and with --no-conda the extra '.[all,cuda]'."
+        )
+    elif "libdevice" in trial.stderr:
+        text = (
+            "cannot find libdevice, so XLA fails. Install nvidia-cuda-nvcc-cu12, or set "
+            "XLA_FLAGS=--xla_gpu_cuda_data_dir to the folder that holds nvvm/libdevice."
+        )
+    else:
+        last_line = one_line(trial.stderr.strip().rpartition("\n")[2])
+        text = f"fails on the GPU ({last_line}). Check the driver, or set devices to cpu."
+    return Remark(subject, PROBLEM, text)
+
+
+def _slurm(config: dict[str, Any]) -> Remark:
+    level = PROBLEM if config["cluster"]["targets"] else NOTE
+    if missing := [command for command in _SLURM_COMMANDS if not shutil.which(command)]:
+        if level == NOTE and len(missing) == len(_SLURM_COMMANDS):
+            return Remark("Slurm", OK, "not here; only --profile slurm needs it")
+        return Remark("Slurm", level, f"{', '.join(missing)} not on the PATH. Use a login node.")
+    try:
+        found = targets.expand(config["cluster"], "gpu" in config["devices"], slurm.nodes())
+    except BadRequest as error:
+        return Remark("Slurm", level, str(error))
+    names = (f"{t.name} (left out: {t.trouble})" if t.trouble else t.name for t in found)
+    return Remark("Slurm", OK, f"--profile slurm would measure {', '.join(names)}")

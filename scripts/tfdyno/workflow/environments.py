@@ -1,0 +1,63 @@
+"""Which conda environment a job gets, and on which platforms there are any."""
+
+import platform
+from collections.abc import Iterable
+from typing import Any
+
+from tfdyno.errors import BadRequest
+from tfdyno.files import digest_files
+from tfdyno.measure import gpus
+from tfdyno.measure.study import Study
+from tfdyno.workflow import paths
+
+_PLATFORMS = {("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64")}
+# The GPU's preprocessing is no study, but chooses its environment like one.
+GPU_FILTER = {"cpu": "numba", "gpu": "numba-cuda"}
+
+
+def require_supported_platform() -> None:
+    system, machine = platform.system(), platform.machine()
+    if (system, machine) == ("Darwin", "x86_64"):
+        raise BadRequest(
+            "current TensorFlow has no build for an Intel Mac, so only the record commands work "
+            "here. On Apple silicon, use an arm64 Python rather than one under Rosetta."
+        )
+    if (system, machine) not in _PLATFORMS:
+        raise BadRequest(
+            f"TensorFlow has no build for {system} on {machine}. "
+            "Use Linux on x86-64 or Arm, or Apple silicon."
+        )
+
+
+def file_of(name: str) -> str:
+    return str(paths.ROOT / "envs" / f"{name}.yaml")
+
+
+def digest_of(name: str) -> str:
+    return digest_files((paths.ROOT / "envs").glob(f"{name}.*"))
+
+
+def for_job(choices: dict[str, str], device: str, gpu: dict[str, Any]) -> str:
+    """Without a usable GPU its jobs only record why, which needs no CUDA download."""
+    if device == "cpu" or gpu["state"] != gpus.PRESENT:
+        return choices["cpu"]
+    return choices.get("metal" if gpus.is_apple(gpu) else "gpu", choices["cpu"])
+
+
+def for_source(source: str) -> str:
+    return "tfds" if source == "tfds" else "source"
+
+
+def all_for(studies: Iterable[Study], config: dict[str, Any]) -> list[str]:
+    """Every one that a run might need, whether or not this machine has the GPU."""
+    kinds = ["cpu"]
+    if "gpu" in config["devices"]:
+        kinds.append("metal" if platform.system() == "Darwin" else "gpu")
+    names = ["python", "report"]
+    for study in studies:
+        choices = [study.environments]
+        if study.data:
+            names.append(for_source(config["data"]["source"]))
+            choices.append(GPU_FILTER if study.data == paths.PREPROCESSED else {"cpu": "numba"})
+        names += [choice[kind] for choice in choices for kind in kinds if kind in choice]
+    return list(dict.fromkeys(names))

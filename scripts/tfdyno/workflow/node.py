@@ -1,0 +1,53 @@
+"""How a job on a target takes its place on the node."""
+
+import argparse
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tfdyno.errors import BadRequest
+from tfdyno.files import lock
+from tfdyno.measure.allocation import Allocation, node_name
+from tfdyno.workflow import paths
+from tfdyno.workflow.job import say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--target", default="by-hand")
+    parser.add_argument(
+        "--allocation",
+        type=lambda text: Allocation(**json.loads(text)),
+        default=Allocation(),
+        help="JSON: what a cluster was asked for",
+    )
+
+
+@contextmanager
+def alone(allocation: Allocation) -> Iterator[int]:
+    """Keeps this directory's jobs apart where no scheduler does. Gives the lock's descriptor.
+
+    That is on a shared node, and after a job has outlived a killed run.
+    """
+    path = Path(paths.TIMING_LOCK.format(node=node_name() if allocation.on_cluster else "local"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as guard:
+        if not lock(guard.fileno()):
+            say("waiting for another timed job on this machine to end")
+            lock(guard.fileno(), wait=True)
+        yield guard.fileno()
+
+
+@contextmanager
+def scratch(allocation: Allocation) -> Iterator[Path | None]:
+    """On a cluster, a folder on the node's own disk. Elsewhere the work directory will do."""
+    if not allocation.on_cluster:
+        yield None
+        return
+    parent = Path(os.path.expandvars(allocation.scratch or tempfile.gettempdir())).expanduser()
+    if not parent.is_dir():
+        raise BadRequest(f"{node_name()} has no folder {parent}. Correct cluster.scratch.")
+    with tempfile.TemporaryDirectory(prefix="tfdyno-", dir=parent) as folder:
+        yield Path(folder)

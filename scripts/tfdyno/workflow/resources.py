@@ -1,0 +1,95 @@
+"""What each kind of job asks for, as the `resources` of its rule."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from tfdyno.workflow import slurm
+from tfdyno.workflow.targets import Target
+
+# On one machine, every job takes a share of it and a timed job takes all, so it runs alone.
+# Unlike threads or a limit in a profile, this survives --max-threads and --resources.
+WHOLE_MACHINE = 1000
+_LIGHT_MB, _LIGHT_MINUTES = 2000, 15
+_SLURM_KEYS = ("slurm_partition", "constraint", "gpu", "gpu_model", "cpus_per_task", "slurm_extra")
+
+
+class Resources:
+    def __init__(
+        self,
+        cluster: dict[str, Any],
+        targets: dict[str, Target],
+        node_of: Callable[[str], str | None],
+    ) -> None:
+        """`node_of` gives the node on which a target's fingerprint was taken, once it was."""
+        self._cluster, self._targets, self._node_of = cluster, targets, node_of
+        self._home = next(target for target in targets.values() if not target.trouble)
+        self.on_cluster = self._home.partition is not None
+        self._account = {}
+        if self.on_cluster and cluster["account"]:
+            os.environ["SBATCH_ACCOUNT"] = cluster["account"]
+            # The plugin refuses an account that it cannot look up.
+            self._account = {"slurm_account": cluster["account"]} if slurm.has_accounting() else {}
+
+    def threads(self, cores: int) -> int:
+        """Snakemake counts the login node's cores, so on a cluster `cpus_per_task` decides."""
+        return 1 if self.on_cluster else cores
+
+    def light(self, is_long: bool = False) -> dict[str, Any]:
+        """For a job that measures nothing and can run anywhere."""
+        minutes = self._cluster["time"] if is_long else _LIGHT_MINUTES
+        if not self.on_cluster:
+            return {"machine": 1, "mem_mb": _LIGHT_MB, "runtime": minutes}
+        partition = self._cluster["partition"] or self._home.partition
+        limits = self._home if partition == self._home.partition else Target("")
+        return self._account | {
+            "slurm_partition": partition,
+            "mem_mb": _capped(_LIGHT_MB, limits.most_memory_mb),
+            "runtime": _capped(minutes, limits.most_minutes),
+        }
+
+    def on_target(self, kind: str) -> dict[str, Any]:
+        """`kind` is `fingerprint`, `check` or `timed`. Only the last depends on the preset."""
+        memory, minutes = _LIGHT_MB, _LIGHT_MINUTES
+        if kind == "timed":
+            memory, minutes = -(-int(self._cluster["memory"]) // 2**20), self._cluster["time"]
+        if not self.on_cluster:
+            share = WHOLE_MACHINE if kind == "timed" else 1
+            return {"machine": share, "mem_mb": memory, "runtime": minutes}
+
+        def request(wildcards: Any) -> dict[str, Any]:
+            target = self._targets[wildcards.target]
+            return self._slurm_request(target, kind, wildcards.get("device", "gpu")) | {
+                "mem_mb": _capped(memory, target.most_memory_mb),
+                "runtime": _capped(minutes, target.most_minutes),
+            }
+
+        def function_for(key: str) -> Callable[[Any], Any]:
+            return lambda wildcards: request(wildcards)[key]
+
+        return self._account | {
+            key: function_for(key) for key in (*_SLURM_KEYS, "mem_mb", "runtime")
+        }
+
+    def _slurm_request(self, target: Target, kind: str, device: str) -> dict[str, Any]:
+        # The fingerprint must see the cores that the timed jobs will get.
+        is_exclusive = self._cluster["exclusive"] and kind != "check"
+        cores = 1 if kind == "check" else _capped(self._cluster["cores"], target.most_cpus)
+        # A target's jobs follow its fingerprint, so that its rows all come from one node.
+        node = target.node if kind == "fingerprint" else self._node_of(target.name)
+        extra = ["--nodes=1", "--exclusive" * is_exclusive, f"--nodelist={node}" if node else ""]
+        gpus = target.gpus if device == "gpu" else 0
+        return {
+            "slurm_partition": target.partition,
+            "constraint": target.constraint,
+            "gpu": gpus or None,
+            "gpu_model": target.gpu_type if gpus else None,
+            "cpus_per_task": -1
+            if is_exclusive
+            else cores,  # with a number, srun binds to that many
+            "slurm_extra": " ".join(filter(None, extra)),
+        }
+
+
+def _capped(wanted: int, most: int | None) -> int:
+    return min(wanted, most or wanted)

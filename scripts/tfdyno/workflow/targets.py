@@ -1,0 +1,124 @@
+"""The places to measure: this machine, or what `cluster.targets` names on a cluster."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tfdyno.errors import BadRequest
+from tfdyno.workflow.slurm import Node
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    partition: str | None = None  # None is this machine
+    constraint: str | None = None
+    node: str | None = None
+    gpus: int = 0
+    gpu_type: str | None = None
+    gpu_index: int = 0  # a node's second GPU and later ones have no CPU rows
+    # The most that a job can ask of every node that might take it.
+    most_cpus: int | None = None
+    most_memory_mb: int | None = None
+    most_minutes: int | None = None
+    trouble: str = ""  # why no job can start there
+
+    def offers(self, device: str) -> bool:
+        return device == "cpu" or self.partition is None or self.gpus > 0
+
+
+LOCAL = Target("local")
+
+
+def expand(cluster: dict[str, Any], wants_gpu: bool, nodes: Sequence[Node]) -> list[Target]:
+    targets: dict[str, Target] = {}
+    for wish in cluster["targets"] or _usual_wishes(cluster, wants_gpu, nodes):
+        for target in _expand_one(wish, cluster, nodes):
+            if not wants_gpu and target.gpu_index:
+                continue
+            stem = re.sub(r"[^\w.-]+", "-", target.name, flags=re.ASCII).strip(".-") or "target"
+            names = (f"{stem}-{n}" if n > 1 else stem for n in range(1, len(targets) + 3))
+            name = next(name for name in names if name not in (*targets, LOCAL.name))
+            targets[name] = replace(target, name=name, gpus=target.gpus if wants_gpu else 0)
+    if all(target.trouble for target in targets.values()):
+        troubles = "; ".join(dict.fromkeys(target.trouble for target in targets.values()))
+        raise BadRequest(f"no target can take a job: {troubles}. See `sinfo -R`.")
+    return list(targets.values())
+
+
+def _usual_wishes(
+    cluster: dict[str, Any], wants_gpu: bool, nodes: Sequence[Node]
+) -> list[dict[str, Any]]:
+    """The default partition, and if that has no GPU, the first one that has."""
+    working = sorted((node for node in nodes if not node.trouble), key=lambda n: not n.is_default)
+    usual = cluster["partition"] or next((node.partition for node in working), None)
+    with_gpus = [n.partition for n in working if wants_gpu and n.gpu_count(cluster["gpu_type"])]
+    if usual in with_gpus:
+        return [{"partition": usual, "gpus": 1}]
+    others = [] if cluster["partition"] else with_gpus[:1]
+    return [{"partition": usual}, *({"partition": other, "gpus": 1} for other in others)]
+
+
+def _expand_one(
+    wish: dict[str, Any], cluster: dict[str, Any], nodes: Sequence[Node]
+) -> Iterator[Target]:
+    each, gpu_type = wish.get("each"), wish.get("gpu_type") or cluster["gpu_type"]
+    gpus = wish.get("gpus") or int(each == "gpu" or bool(wish.get("gpu_type")))
+    fitting = _fitting(wish, cluster, nodes, gpus, gpu_type)
+    target = Target("", fitting[0].partition, wish.get("constraint"), wish.get("node"), gpus)
+    target = replace(target, gpu_type=gpu_type if gpus else None)
+    if not each:
+        parts = (target.partition, target.constraint, wish.get("gpu_type"))
+        name = wish.get("name") or target.node or "-".join(filter(None, parts))
+        yield _limited(replace(target, name=name), fitting)
+        return
+    for node in fitting:
+        name = "-".join(filter(None, (wish.get("name"), node.name)))
+        one = _limited(replace(target, name=name, node=node.name), [node])
+        if each == "node":
+            yield one
+            continue
+        # Only a job that holds them all can be sure of getting a certain one.
+        count = node.gpu_count(gpu_type)
+        for index in range(count):
+            yield replace(one, name=f"{name}-gpu{index}", gpus=count, gpu_index=index)
+
+
+def _fitting(
+    wish: dict[str, Any],
+    cluster: dict[str, Any],
+    nodes: Sequence[Node],
+    gpus: int,
+    gpu_type: str | None,
+) -> list[Node]:
+    """The nodes of one partition that have all that was asked for."""
+    tests = {
+        "is in that partition": lambda n: wish.get("partition") in (None, n.partition),
+        "has that name": lambda n: wish.get("node") in (None, n.name),
+        "meets the constraint": lambda n: n.meets(wish.get("constraint")),
+        f"has {gpus} GPU of {gpu_type or 'any'} type": lambda n: n.gpu_count(gpu_type) >= gpus,
+    }
+    fitting = list(nodes)
+    for demand, passes in tests.items():
+        if not (fitting := list(filter(passes, fitting))):
+            shown = ", ".join(f"{key}: {value}" for key, value in wish.items() if value)
+            known = ", ".join(dict.fromkeys(node.partition for node in nodes))
+            raise BadRequest(
+                f"for the target {{{shown}}}, no node {demand}. "
+                f"Correct cluster.targets or cluster.partition; the partitions are {known}."
+            )
+    first = min(fitting, key=lambda n: (n.partition != cluster["partition"], not n.is_default))
+    return [node for node in fitting if node.partition == first.partition]
+
+
+def _limited(target: Target, nodes: Sequence[Node]) -> Target:
+    working = [node for node in nodes if not node.trouble]
+    if not working:
+        return replace(target, trouble=f"the node {nodes[0].name} is {nodes[0].trouble}")
+    return replace(
+        target,
+        most_cpus=min(node.cpus for node in working),
+        most_memory_mb=min(node.memory_mb for node in working),
+        most_minutes=working[0].most_minutes,
+    )

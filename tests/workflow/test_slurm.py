@@ -1,0 +1,128 @@
+"""The shipped profile on a real Slurm, whose GPUs are fake."""
+
+import csv
+
+import pytest
+
+import slurm_cluster
+from slurm_cluster import wait_until
+from tfdyno import records
+from workflow_support import TFDYNO, finish, start
+
+pytestmark = [
+    pytest.mark.workflow,
+    pytest.mark.skipif(not slurm_cluster.can_start(), reason="needs root, Slurm and munge"),
+]
+SMALL = ("--study", "kernel", "--set", "kernel.digits=0")
+
+
+@pytest.fixture
+def cluster():
+    with slurm_cluster.running() as started:
+        yield started
+
+
+@pytest.fixture
+def directory(tmp_path):
+    return tmp_path / "my wörk"
+
+
+@pytest.fixture
+def submit(cluster, directory):
+    def begin(*arguments, **options):
+        # The plugin can hang and then ignore SIGTERM.
+        command = [*cluster.prefix, "timeout", "-k", "10", "600", *TFDYNO]
+        return start(directory, "--profile", "slurm", *arguments, command=command, **options)
+
+    return begin
+
+
+def table(directory):
+    with (directory / "results/results.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def outcomes(directory, *columns):
+    return {tuple(row[column] for column in columns) for row in table(directory)}
+
+
+def by_rule(cluster):
+    return {job["Comment"].replace("rule_", "").replace("_wildcards", ""): job for job in cluster.jobs()}
+
+
+def test_the_profile_works_unedited(cluster, submit, directory):
+    output = finish(submit(*SMALL, "--study", "training", "--set", "training.modes=graph"), status=1)
+    assert outcomes(directory, "target", "device", "status", "node", "shared") == {
+        ("cpu", "cpu", "ok", "cpu1", "no"),
+        ("cpu", "gpu", "skipped", "", "no"),
+        ("gpu", "cpu", "ok", "gpu1", "no"),
+        ("gpu", "gpu", "failed", "gpu1", "no"),
+    }
+    assert "the job was given a GPU" in output and "gpu is gpu1: " in output
+    assert "Side by side" in (directory / "results/report.html").read_text()
+
+    jobs = by_rule(cluster)
+    assert {name for name, job in jobs.items() if "TresPerJob" in job} == {
+        *("take_fingerprint_gpu", "preprocess_gpu_gpu"),
+        *("study_kernel_gpu_gpu", "study_training_gpu_gpu"),
+    }
+    timed = {name: job for name, job in jobs.items() if name.startswith("study")}
+    assert {job["OverSubscribe"] for job in timed.values()} == {"NO"}
+    # The preset's wishes are cut to what the partition and its nodes allow.
+    limits = {(job["Partition"], job["TimeLimit"], job["MinMemoryNode"]) for job in timed.values()}
+    assert limits == {("cpu", "00:10:00", "2500M"), ("gpu", "00:15:00", "2500M")}
+    on_cpu1, on_gpu1 = ([j for j in timed.values() if j["NodeList"] == n] for n in ("cpu1", "gpu1"))
+    assert any(
+        a["StartTime"] < b["EndTime"] and b["StartTime"] < a["EndTime"]
+        for a in on_cpu1
+        for b in on_gpu1
+    )
+
+
+def test_a_cancelled_job_costs_its_own_rows_and_a_rerun_fills_them(cluster, submit, directory):
+    arguments = (*SMALL, "--set", "devices=cpu", "--set", "cluster.account=lab")
+    arguments += ("--set", "cluster.targets=[{node: cpu1}, {constraint: new}, {partition: cpu}]")
+    process = submit(*arguments)
+    for victim in ("take_fingerprint_cpu", "study_kernel_cpu1_cpu"):
+        cluster.call("scancel", wait_until(lambda: by_rule(cluster).get(victim))["JobId"])  # noqa: B023
+    assert "CANCELLED" in finish(process, status=1)
+    assert outcomes(directory, "target", "status") == {
+        ("cpu1", "failed"),
+        ("gpu-new", "ok"),
+        ("cpu", "failed"),
+    }
+    kept = [row for row in table(directory) if row["status"] == "ok"]
+
+    finish(submit(*arguments))
+    assert outcomes(directory, "status") == {("ok",)}
+    assert [row for row in table(directory) if row["target"] == "gpu-new"] == kept
+    assert {job["Account"] for job in cluster.jobs()} == {"lab"}
+
+
+def test_every_node_of_a_partition_that_overrules_exclusive(cluster, submit, directory, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    targets = "cluster.targets={partition: crowded, each: node}"
+    scratch = f"cluster.scratch={tmp_path}/scratch"
+    output = finish(submit(*SMALL, "--set", "devices=cpu", "--set", targets, "--set", scratch))
+    assert outcomes(directory, "target", "node", "shared") == {
+        ("cpu1", "cpu1", "yes"),
+        ("gpu1", "gpu1", "yes"),
+    }
+    assert "The node was shared with other jobs for: cpu1, gpu1." in output
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_wrong_target_is_refused_before_any_job(cluster, submit):
+    output = finish(submit("--set", "cluster.targets={partition: cpu, gpus: 1}"), status=2)
+    assert "no node has 1 GPU" in output and cluster.jobs() == []
+
+
+def test_resharding_in_parallel_jobs(cluster, submit, directory, tmp_path):
+    payloads = [str(number).encode() for number in range(1000)]
+    for part in range(10):
+        records.write(tmp_path / f"in-{part}.tfrecord", payloads[part * 100 :][:100])
+    settings = f"reshard={{files: '{tmp_path}/in-*', shards: 7, jobs: 3}}"
+    output = finish(submit("--set", settings, verb="reshard"))
+    assert "all 1,000 records are in 7 shards" in output and len(cluster.jobs()) == 3
+    shards = sorted((directory / "data/resharded/records").iterdir())
+    assert [payload for shard in shards for payload in records.read(shard)] == payloads

@@ -26,7 +26,13 @@ def can_start():
 class Cluster:
     def __init__(self, folder, namespace):
         search_path = os.pathsep.join([str(folder / "bin"), os.environ["PATH"]])
-        self.prefix = ["nsenter", f"--net=/proc/{namespace}/ns/net", "env", "-u", "CUDA_VISIBLE_DEVICES"]
+        self.prefix = [
+            "nsenter",
+            f"--net=/proc/{namespace}/ns/net",
+            "env",
+            "-u",
+            "CUDA_VISIBLE_DEVICES",
+        ]
         self.prefix += [f"SLURM_CONF={folder / 'slurm.conf'}", f"PATH={search_path}"]
 
     def call(self, *command):
@@ -110,7 +116,9 @@ def running():
         wait_until((folder / "up").exists)
         cluster = Cluster(folder, holder.pid)
         files = {"socket": "munge", "key-file": "key", "pid-file": "m.pid", "seed-file": "seed"}
-        start("munged", "--foreground", *(f"--{key}={folder / name}" for key, name in files.items()))
+        start(
+            "munged", "--foreground", *(f"--{key}={folder / name}" for key, name in files.items())
+        )
         wait_until((folder / "munge").exists)
         start(*cluster.prefix, "slurmctld", "-D", "-c")
         for name in _NODES:

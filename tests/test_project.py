@@ -29,13 +29,16 @@ def test_the_locks_satisfy_their_environment_and_name_no_address(environment):
         path.read_text() for path in ROOT.glob(f"envs/{environment.stem}.*") if path != environment
     )
     assert "://" not in locks
-    versions = dict(re.findall(r"^([\w.-]+)==(\S+)", locks, re.MULTILINE))
+    versions = re.findall(r"^([\w.-]+)==(\S+)", locks, re.MULTILINE)
     for entry in YAML(typ="safe").load(environment)["dependencies"]:
         if isinstance(entry, str):
-            assert f"conda-forge::{entry}=" in locks
+            pins = ROOT.glob(f"envs/{environment.stem}.*.pin.txt")
+            name = entry if "=" in entry else f"{entry}="
+            assert {f"conda-forge::{name}" in pin.read_text() for pin in pins} == {True}
         else:
             for wanted in map(Requirement, entry["pip"]):
-                assert versions[wanted.name] in wanted.specifier
+                locked = [version for name, version in versions if name == wanted.name]
+                assert {version in wanted.specifier for version in locked} == {True}
     assert ("nvidia" in locks) == environment.stem.endswith("-cuda")
 
 
@@ -44,7 +47,8 @@ def test_every_rule_has_its_own_script_and_an_environment():
     rules = dict(re.findall(r"^(?:rule|checkpoint) (\w+):\n((?: .*\n)+)", text, re.MULTILINE))
     assert rules.keys() == {path.stem for path in ROOT.glob("scripts/*.py")}
     for name, body in rules.items():
-        assert f'plan.script("{name}")' in body and "conda:" in body and "machine=" in body
+        assert f'plan.script("{name}")' in body and "plan.resources." in body
+        assert "conda:" in body and "threads:" in body
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)

@@ -14,6 +14,10 @@ def measure(case, data):
         raise ValueError("a wrong\nanswer")
     if (data / f"{case.workload}.kill").exists():
         os.kill(os.getpid(), signal.SIGKILL)
+    if (data / f"{case.workload}.hang").exists():
+        signal.pause()
+    if (data / f"{case.workload}.greed").exists():
+        bytearray(1 << 60)
     if (data / f"{case.workload}.skip").exists():
         raise Skipped("no peer")
     return Replicate({"steady": [0.5]}, 1, "things/s", "cpu")

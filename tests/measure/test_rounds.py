@@ -44,6 +44,7 @@ def test_rounds_interleave_in_fresh_processes_with_all_usable_cores(job, monkeyp
     assert {call[2] for call in calls} == {str(usable_cores())}
     assert all(m.status == "ok" and len(m.replicates) == 2 for m in measurements.values())
     assert measurements["a"].replicates[0].timings["startup"][0] > 0
+    assert len(measurements["a"].sentinel) == 3
 
 
 def test_a_second_run_measures_nothing_and_keeps_the_first_runs_name(job):
@@ -68,7 +69,8 @@ def test_a_change_measures_what_it_affects(job, change, expected):
 
 
 @pytest.mark.parametrize(
-    "fault, reason", [("raise", "ValueError: a wrong answer"), ("kill", "killed by SIGKILL")]
+    "fault, reason",
+    [("raise", "ValueError: a wrong answer"), ("kill", "killed by SIGKILL"), ("greed", "memory")],
 )
 def test_a_failure_costs_one_case_and_only_that_is_retried(job, fault, reason):
     (job.data / f"a.{fault}").touch()
@@ -82,6 +84,13 @@ def test_a_failure_costs_one_case_and_only_that_is_retried(job, fault, reason):
     assert [(m.status, m.reason, m.run) for m in measurements.values()] == [
         ("ok", "", run_name) for run_name in ("second", "first", "first")
     ]
+
+
+def test_a_case_that_hangs_fails_alone(job):
+    (job.data / "a.hang").touch()
+    measurements, _ = run(job, replicates=1, timeout=4)
+    assert [m.status for m in measurements.values()] == ["failed", "ok", "ok"]
+    assert "it took more than 4 s" in measurements["a"].reason
 
 
 def test_a_case_that_skips_itself_is_asked_once(job):

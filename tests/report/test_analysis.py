@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tfdyno.analysis import history
+from tfdyno.analysis import training
 from tfdyno.analysis.findings import find
 from tfdyno.analysis.results import summarise
 from tfdyno.analysis.statistics import geometric_mean
@@ -11,7 +11,9 @@ from tfdyno.report import numbers, wording
 
 def measured(variant, seconds, device="cpu", study="training", ceiling=""):
     replicates = [Replicate({"steady": [s, s, 50 * s]}, 100, "examples/s", device) for s in seconds]
-    case = Case(study, "cnn", variant, device, "4", ceiling=ceiling)
+    case = Case(
+        study, "cnn", variant, device, "4", settings={"steps_per_execution": 1}, ceiling=ceiling
+    )
     return Measurement(case, "local", "node", "run", {}, "ok", replicates=replicates)
 
 
@@ -51,23 +53,37 @@ def test_a_failed_case_has_no_figures_even_with_some_replicates():
 
 def test_findings_name_the_faster_side_and_leave_out_noise():
     def sentences(*measurements):
-        return [wording.sentence(finding) for finding in find(results(*measurements))]
+        summaries = results(*measurements)
+        return [wording.sentence(finding, summaries) for finding in find(summaries)]
 
     assert sentences(measured("graph", [2, 4, 6]), measured("eager", [1, 2, 3])) == [
-        "On the CPU, eager mode trains the CNN 2.00× as fast as graph mode (2.00 to 2.00)."
+        "On the CPU, eager mode trains the CNN 2.00× as fast as graph mode (2.00 to 2.00). "
+        "Try run_eagerly=True for this model."
     ]
     assert sentences(measured("graph", [1, 2, 1]), measured("eager", [2, 1, 2])) == []
     assert sentences(measured("graph", [1]), measured("eager", [9])) == []
     assert sentences(measured("graph", [8, 8]), measured("graph", [1, 1], "gpu")) == [
-        "The GPU trains the CNN 8.00× as fast as the CPU (8.00 to 8.00)."
+        "The GPU trains the CNN 8.00× as fast as the CPU (8.00 to 8.00). Train it on the GPU."
     ]
 
 
-def test_history_is_never_rewritten(tmp_path):
-    first = Run("run", "machine", {}, [measured("graph", [1])])
-    history.add(tmp_path, first)
-    history.add(tmp_path, Run("run", "renamed", {}, []))
-    assert history.load(tmp_path / "run.json") == first
+def test_compiling_is_repaid_when_the_saved_time_equals_its_cost():
+    graph, eager = measured("graph", [1, 1]), measured("eager", [3, 3])
+    for measurement, first in ((graph, 5.25), (eager, 0.75)):
+        for replicate in measurement.replicates:
+            replicate.timings["first"], replicate.values["steps"] = [first], [4]
+    summaries = results(graph, eager)
+    assert training.compile_seconds(summaries[0]) == pytest.approx(5)
+    assert training.payoff_steps(summaries, summaries[0]) == pytest.approx(10, abs=1)
+    assert training.payoff_steps(summaries, summaries[1]) is None
+
+
+def test_time_to_accuracy_ends_with_the_first_epoch_that_reaches_it():
+    graph = measured("graph", [2])
+    graph.replicates[0].timings["first_epoch"] = [5]
+    graph.replicates[0].values["accuracy"] = [0.5, float(np.float32(0.9)), 0.8, 0.95]
+    (result,) = results(graph)
+    assert [training.seconds_to_accuracy(result, a) for a in (0.5, 0.9, 0.99)] == [5, 7, None]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from tfdyno.analysis import causes
 from tfdyno.analysis.results import summarise
 from tfdyno.measure.format import Case, Measurement, Replicate, Run
-from tfdyno.report import notes, page
+from tfdyno.report import contents, notes, page
 
 DRIFT = (1, 1.01, 0.99)
 
@@ -65,7 +65,7 @@ def test_the_ladder_credits_each_step_with_its_own_gain():
     assert "on the GPU, 10.0× (10.0 to 10.0); coalescing, 4.00×" in text
     assert "tiles, no clear change" in text
     assert "each step" not in texts(*rows[1:])
-    assert page.render(run_of(*rows)).count("resident, GPU") > 1
+    assert page.render(contents.gather(run_of(*rows))).count("resident, GPU") > 1
 
 
 def test_the_gap_of_map_is_split_by_cause():
@@ -79,7 +79,7 @@ def test_the_gap_of_map_is_split_by_cause():
     gap = causes.map_gap(summarise(run_of(*rows)), "spectrum")
     assert (gap.total.value, gap.per_element, gap.placement) == pytest.approx((30, 25, 4), rel=1e-3)
     assert "placement, none, as no GPU was measured" in texts(*rows[:-1])
-    assert "<pre>&lt;fast&gt;</pre>" in page.render(run_of(*rows))
+    assert "<pre>&lt;fast&gt;</pre>" in page.render(contents.gather(run_of(*rows)))
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,15 @@ import pytest
 from support import ROOT
 from tfdyno.analysis import history
 from tfdyno.files import read_json
-from tfdyno.report import page, tables
+from tfdyno.report import contents, page, tables
 
 STORED = ROOT / "tests/stored/run-format-1.json"
 PROMISED_HEADER = (
     "machine,target,node,run,case,study,workload,variant,device,size,params,status,reason,ran_on,"
     "replicates,seconds,seconds_low,seconds_high,throughput,unit,of_limit,accuracy,loss,"
-    "startup_seconds,first_seconds"
+    "startup_seconds,first_seconds,tracing_seconds,fit_seconds,peak_memory_bytes,"
+    "peak_gpu_memory_bytes,gpu_utilisation,gpu_joules,gpu_throttled,traces,output_share,"
+    "compile_seconds,payoff_steps,seconds_to_accuracy,shared,noise"
 )
 
 
@@ -66,7 +68,7 @@ def test_a_label_stays_text_in_the_csv(run, tmp_path, label, cell):
 def test_a_run_in_which_everything_failed_still_has_a_page(run):
     for measurement in run.measurements:
         measurement.status, measurement.reason, measurement.fingerprint = "failed", "see x.log", {}
-    html = page.render(run)
+    html = page.render(contents.gather(run))
     assert "Nothing was measured" in html and "failed: see x.log" in html
 
 
@@ -75,7 +77,7 @@ def test_the_page_in_a_browser(run, tmp_path):
     if not browser:
         pytest.skip("needs chromium on the PATH")
     run.machine = run.measurements[-1].reason = "</script></title><b>bold"
-    html = page.render(run)
+    html = page.render(contents.gather(run))
     assert not re.search(r"<script|https?://|src=|@import", html)
     (tmp_path / "report.html").write_text(html, encoding="utf-8")
 

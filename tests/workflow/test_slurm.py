@@ -47,11 +47,15 @@ def outcomes(directory, *columns):
 
 
 def by_rule(cluster):
-    return {job["Comment"].replace("rule_", "").replace("_wildcards", ""): job for job in cluster.jobs()}
+    return {
+        job["Comment"].replace("rule_", "").replace("_wildcards", ""): job for job in cluster.jobs()
+    }
 
 
 def test_the_profile_works_unedited(cluster, submit, directory):
-    output = finish(submit(*SMALL, "--study", "training", "--set", "training.modes=graph"), status=1)
+    output = finish(
+        submit(*SMALL, "--study", "training", "--set", "training.modes=graph"), status=1
+    )
     assert outcomes(directory, "target", "device", "status", "node", "shared") == {
         ("cpu", "cpu", "ok", "cpu1", "no"),
         ("cpu", "gpu", "skipped", "", "no"),

@@ -1,0 +1,50 @@
+"""Made-up runs, for the conclusions that one machine cannot produce on demand."""
+
+import copy
+
+from tfdyno.files import write_json
+from tfdyno.measure.format import Case, Measurement, Replicate, Run
+
+DRIFT = (1, 1.01, 0.99, 1.005, 0.995)
+FINGERPRINT = {
+    "hardware": {
+        "cpu": "Toy 9000",
+        "architecture": "x86_64",
+        "usable_cores": 4,
+        "memory_gib": 16,
+        "system": "Linux",
+        "gpu": {"state": "present", "reason": "", "devices": ["T4"], "driver": "570.1"},
+    },
+    "libraries": {"tensorflow": "2.22.0"},
+    "code": "abc",
+    "data": None,
+}
+GRAPH, ON_GPU = "training/cnn/graph/cpu/512", "training/cnn/graph/gpu/512"
+
+
+def row(key, seconds, target="local", sentinel=(), **settings):
+    """`seconds` is a typical time, the time of each replicate, or a status."""
+    case = Case(*key.split("/"), settings={"steps_per_execution": 1} | settings)
+    measurement = Measurement(case, target, "node", "", copy.deepcopy(FINGERPRINT), "ok")
+    measurement.sentinel = list(sentinel)
+    if isinstance(seconds, str):
+        measurement.status, measurement.reason = seconds, "no GPU"
+        return measurement
+    times = seconds if isinstance(seconds, list) else [seconds * drift for drift in DRIFT]
+    measurement.replicates = [Replicate({"steady": [t]}, 1, "x/s", case.device) for t in times]
+    return measurement
+
+
+def run_of(*rows, day=1, machine="machine", follows=""):
+    name = f"202601{day:02}T000000Z-0000"
+    for measurement in rows:
+        measurement.run = measurement.run or name
+        for replicate in measurement.replicates:
+            replicate.run = measurement.run
+    return Run(name, machine, {"preset": "quick", "replicates": 5}, list(rows), follows=follows)
+
+
+def store(directory, run):
+    path = directory / "history" / f"{run.name}.json"
+    write_json(path, run.to_json())
+    return path

@@ -1,0 +1,78 @@
+"""From what sinfo prints to targets and their requests. test_slurm.py has a real Slurm."""
+
+import pytest
+
+from tfdyno.errors import BadRequest
+from tfdyno.measure.allocation import Allocation
+from tfdyno.measure.gpus import GRANTED_VARIABLE, find_gpus
+from tfdyno.workflow import targets
+from tfdyno.workflow.slurm import parse_node
+
+NODES = [
+    parse_node(line)
+    for line in (
+        "c1|cpu*|64|250000|(null)|rome,ib|idle|2-00:00:00|up",
+        "c2|cpu*|32|120000|(null)|milan,ib|mix|2-00:00:00|up",
+        "c3|cpu*|64|250000|(null)|rome|drain|2-00:00:00|up",
+        "g1|gpu|48|500000|gpu:a100:2(S:0-1),shard:8|(null)|alloc|infinite|up",
+        "g2|gpu|48|500000|gpu:1|(null)|idle~|infinite|up",
+    )
+]
+
+
+def expand(wishes, wants_gpu=True):
+    cluster = {"targets": wishes, "partition": None, "gpu_type": None}
+    return {target.name: target for target in targets.expand(cluster, wants_gpu, NODES)}
+
+
+def test_without_settings_the_default_partition_and_one_with_gpus_are_measured():
+    found = expand(None)
+    assert {name: target.gpus for name, target in found.items()} == {"cpu": 0, "gpu": 1}
+    cpu = found["cpu"]
+    assert (cpu.most_cpus, cpu.most_memory_mb, cpu.most_minutes) == (32, 120000, 2880)
+    assert list(expand(None, wants_gpu=False)) == ["cpu"]
+
+
+def test_every_node_of_a_partition():
+    found = expand([{"partition": "cpu", "each": "node"}])
+    troubles = {name: target.trouble for name, target in found.items()}
+    assert troubles == {"c1": "", "c2": "", "c3": "the node c3 is drain"}
+
+
+def test_every_gpu_of_every_node():
+    found = expand([{"partition": "gpu", "each": "gpu"}])
+    assert {name: (t.node, t.gpus, t.gpu_index) for name, t in found.items()} == {
+        "g1-gpu0": ("g1", 2, 0),
+        "g1-gpu1": ("g1", 2, 1),
+        "g2-gpu0": ("g2", 1, 0),
+    }
+
+
+def test_names_are_distinct_and_safe_in_a_path():
+    wishes = [{"constraint": "rome&ib"}, {"name": "../x y"}, {"name": "x-y"}, {"name": "local"}]
+    assert list(expand(wishes)) == ["cpu-rome-ib", "x-y", "x-y-2", "local-2"]
+
+
+@pytest.mark.parametrize(
+    "wish, message",
+    [
+        ({"partition": "gpus"}, "the partitions are cpu, gpu"),
+        ({"node": "c9"}, "no node has that name"),
+        ({"constraint": "milan&rome"}, "no node meets the constraint"),
+        ({"gpu_type": "h100"}, "no node has 1 GPU of h100 type"),
+        ({"node": "c3"}, "no target can take a job"),
+    ],
+)
+def test_a_target_that_cannot_be_is_refused(wish, message):
+    with pytest.raises(BadRequest, match=message):
+        expand([wish])
+
+
+@pytest.mark.parametrize("listed, found", [("5", ["NVIDIA L4, 1 MiB"]), ("0", [])])
+def test_a_job_measures_its_own_gpu_or_fails(fake_nvidia_smi, monkeypatch, listed, found):
+    fake_nvidia_smi(f"4, GPU-a, NVIDIA T4, 1 MiB, 570\n{listed}, GPU-b, NVIDIA L4, 1 MiB, 570")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
+    monkeypatch.setenv(GRANTED_VARIABLE, "")
+    Allocation(on_cluster=True, gpus=2, gpu_index=1).enter()
+    gpu = find_gpus()
+    assert (gpu["state"], gpu["devices"]) == ("present" if found else "broken", found)

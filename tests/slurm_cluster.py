@@ -65,6 +65,7 @@ def _configure(folder):
         "SlurmctldPidFile": f"{folder}/controller.pid",
         "SlurmdPidFile": f"{folder}/%n.pid",
         "ProctrackType": "proctrack/linuxproc",
+        "TaskPlugin": "task/affinity",
         "MailProg": shutil.which("true"),
         "SelectType": "select/cons_tres",
         "SelectTypeParameters": "CR_Core_Memory",
@@ -78,7 +79,7 @@ def _configure(folder):
     lines = [f"{key}={value}" for key, value in settings.items()]
     for name, extra in _NODES.items():
         place = "NodeHostname=localhost NodeAddr=127.0.0.1"
-        lines.append(f"NodeName={name} {place} CPUs=4 RealMemory=2500 {extra}")
+        lines.append(f"NodeName={name} {place} CPUs={os.cpu_count()} RealMemory=2500 {extra}")
         (folder / name).mkdir()
     lines += ["PartitionName=cpu Nodes=cpu1 Default=YES MaxTime=10", "PartitionName=gpu Nodes=gpu1"]
     lines += ["PartitionName=crowded Nodes=cpu1,gpu1 OverSubscribe=FORCE"]

@@ -36,7 +36,7 @@ def test_before_and_after_with_the_trend_and_another_machine(tmp_path):
     html = report(tmp_path, tmp_path)
     assert f"{GRAPH} takes 2.00×" in html and "Look first at what changed: tensorflow." in html
     assert "Side by side" in html and "laptop" in html
-    assert html.count('aria-roledescription="point"') == 2
+    assert html.count('aria-roledescription="circle"') == 2
 
 
 def test_a_row_that_was_carried_over_counts_once(tmp_path):

@@ -9,10 +9,19 @@ import pytest
 from support import ROOT
 from workflow_support import history, rows, run
 
-pytestmark = pytest.mark.workflow
+# Two tests must not build one environment at once.
+pytestmark = [pytest.mark.workflow, pytest.mark.xdist_group("conda")]
 
 
-def test_an_installed_wheel_runs_smoke_with_conda(tmp_path, monkeypatch):
+def read_only(folder):
+    """The start of a command that cannot write in `folder`. Permissions would not stop root."""
+    if os.geteuid() or subprocess.run(["unshare", "--mount", "true"]).returncode:
+        subprocess.run(["chmod", "-R", "a-w", folder], check=True)
+        return []
+    return ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', folder]
+
+
+def test_a_read_only_install_of_the_wheel_runs_smoke_with_conda(tmp_path, monkeypatch):
     uv, venv = os.environ.get("UV", "uv"), tmp_path / "an install"
     subprocess.run([uv, "build", "--quiet", "--out-dir", tmp_path, ROOT], check=True)
     subprocess.run([uv, "venv", "--quiet", venv], check=True)
@@ -25,7 +34,8 @@ def test_an_installed_wheel_runs_smoke_with_conda(tmp_path, monkeypatch):
     (tmp_path / "leak/vl_convert.py").write_text("raise SystemExit('the path leaked')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "leak"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    directory, options = tmp_path / "work", {"command": [venv / "bin/tfdyno"], "conda": True}
+    directory = tmp_path / "work"
+    options = {"command": [*read_only(venv), venv / "bin/tfdyno"], "conda": True}
     output = run(directory, cwd=tmp_path, **options)
 
     assert "warning" not in output  # such as a pin file that would not install

@@ -24,6 +24,7 @@ from workflow_support import (
 
 pytestmark = pytest.mark.workflow
 KERNEL = ("--study", "kernel")
+TRAINING = ("--study", "training")
 EAGER, GRAPH = "training/cnn/eager/cpu/512", "training/cnn/graph/cpu/512"
 
 
@@ -44,7 +45,7 @@ def runs_of(directory):
 def test_a_whole_run_and_its_reruns(directory, tmp_path):
     digits = tmp_path / "di{gi}ts; $(x)"
     write_idx_pair(digits, "train", 60)
-    source = ("--set", "data.source=idx", "--set", f"data.path={digits}")
+    source = ("--set", "data.source=idx", "--set", f"data.path={digits}", *KERNEL, *TRAINING)
 
     # Without the machine resource, these arguments would let jobs overlap.
     process = start(
@@ -82,7 +83,7 @@ def test_a_whole_run_and_its_reruns(directory, tmp_path):
 
 
 def test_a_killed_case_fails_alone_and_is_retried_alone(directory):
-    process = start(directory)
+    process = start(directory, *TRAINING)
     wait_for_line(process, "training on cpu")
     wait_for_process(process, "tfdyno.measure.child").kill()
     finish(process, status=1)
@@ -91,7 +92,7 @@ def test_a_killed_case_fails_alone_and_is_retried_alone(directory):
     assert (directory / before[EAGER]["reason"].partition("See ")[2]).exists()
     assert "killed by SIGKILL" in (directory / "results/report.html").read_text()
 
-    run(directory)
+    run(directory, *TRAINING)
     after = rows(directory)
     assert [case for case in after if after[case] != before[case]] == [EAGER]
     assert after[EAGER]["status"] == "ok"
@@ -143,7 +144,7 @@ def test_an_unusable_gpu_fails_its_rows_and_blocks_no_cpu_work(directory, fake_n
     if os.path.exists("/dev/nvidiactl"):  # noqa: PTH110
         pytest.skip("this machine's real GPU would answer for the fake one")
     fake_nvidia_smi("0, GPU-1, NVIDIA T4, 15360 MiB, 570.1")
-    output = run(directory, status=1)
+    output = run(directory, *KERNEL, *TRAINING, "--set", "training.modes=graph", status=1)
     statuses = {(row["device"], row["status"]) for row in rows(directory).values()}
     assert statuses == {("cpu", "ok"), ("gpu", "failed")}
     assert "TensorFlow cannot use it" in output
@@ -155,8 +156,10 @@ def test_an_unusable_gpu_fails_its_rows_and_blocks_no_cpu_work(directory, fake_n
 )
 def test_new_hardware_and_again_measure_again(directory):
     one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable, "-m", "tfdyno"]
-    run(directory, *KERNEL)
-    assert "1 usable core," in run(directory, *KERNEL, command=one_core)
+    assert "cases to measure: 1" in run(directory, *KERNEL)
+    output = run(directory, *KERNEL, command=one_core)
+    assert "1 usable core," in output and "against the measurements before" in output
+    assert "usable cores" in (directory / "results/report.html").read_text()
     run(directory, *KERNEL)
     run(directory, *KERNEL, "--again")
     assert len(history(directory)) == 4
@@ -185,3 +188,23 @@ def test_plain_snakemake_does_the_same_job(directory):
     assert refused.returncode == 2 and "The nearest one is studies" in refused.stderr
     subprocess.run([*command, "studies=kernel"], cwd=ROOT, check=True)
     assert "nothing new to measure" in run(directory, *KERNEL)
+
+    subprocess.run([*command, "studies=kernel", "--report", "flow.html"], cwd=ROOT, check=True)
+    page = (directory / "flow.html").read_text()
+    assert (ROOT / "rules/captions/samples.rst").read_text().split(".")[0] in page
+
+
+def test_as_a_module_in_another_snakefile(tmp_path):
+    (tmp_path / "Snakefile").write_text(
+        "module tfdyno:\n"
+        f"    snakefile: {str(ROOT / 'Snakefile')!r}\n"
+        "    config: {'preset': 'smoke', 'studies': 'kernel'}\n"
+        "use rule * from tfdyno as tfdyno_*\n"
+        "rule mine:\n"
+        "    input: rules.tfdyno_all.input\n"
+        "    output: 'copy.csv'\n"
+        "    shell: 'cp results/results.csv {output}'\n"
+    )
+    command = [sys.executable, "-m", "snakemake", "mine", "--cores", "all"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert "kernel/smooth/tuned/cpu/256x256" in (tmp_path / "copy.csv").read_text()

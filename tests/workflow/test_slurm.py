@@ -1,13 +1,15 @@
 """The shipped profile on a real Slurm, whose GPUs are fake."""
 
 import csv
+import os
+import re
 
 import pytest
 
 import slurm_cluster
 from slurm_cluster import wait_until
 from tfdyno import records
-from workflow_support import TFDYNO, finish, start
+from workflow_support import TFDYNO, finish, run, start
 
 pytestmark = [
     pytest.mark.workflow,
@@ -31,7 +33,13 @@ def directory(tmp_path):
 def submit(cluster, directory):
     def begin(*arguments, **options):
         # The plugin can hang and then ignore SIGTERM.
-        command = [*cluster.prefix, "timeout", "-k", "10", "600", *TFDYNO]
+        command = [*cluster.prefix, "timeout", "-k", "10", "600"]
+        command += [
+            "taskset",
+            "-c",
+            str(min(os.sched_getaffinity(0))),
+            *TFDYNO,
+        ]  # a small login node
         return start(directory, "--profile", "slurm", *arguments, command=command, **options)
 
     return begin
@@ -63,6 +71,7 @@ def test_the_profile_works_unedited(cluster, submit, directory):
         ("gpu", "gpu", "failed", "gpu1", "no"),
     }
     assert "the job was given a GPU" in output and "gpu is gpu1: " in output
+    assert output.count(f"{os.cpu_count()} usable core") == 2
     assert "Side by side" in (directory / "results/report.html").read_text()
 
     jobs = by_rule(cluster)
@@ -103,17 +112,31 @@ def test_a_cancelled_job_costs_its_own_rows_and_a_rerun_fills_them(cluster, subm
     assert {job["Account"] for job in cluster.jobs()} == {"lab"}
 
 
+@pytest.mark.xdist_group("conda")
 def test_every_node_of_a_partition_that_overrules_exclusive(cluster, submit, directory, tmp_path):
     (tmp_path / "scratch").mkdir()
-    targets = "cluster.targets={partition: crowded, each: node}"
-    scratch = f"cluster.scratch={tmp_path}/scratch"
-    output = finish(submit(*SMALL, "--set", "devices=cpu", "--set", targets, "--set", scratch))
+    arguments = (*SMALL, "--set", "devices=cpu", "--set", f"cluster.scratch={tmp_path}/scratch")
+    arguments += ("--set", "cluster.targets={partition: crowded, each: node}")
+    run(directory, *arguments, verb="prepare", conda=True)
+    assert cluster.jobs() == [] and not (directory / "history").exists()
+
+    output = finish(submit(*arguments, conda=True))
     assert outcomes(directory, "target", "node", "shared") == {
         ("cpu1", "cpu1", "yes"),
         ("gpu1", "gpu1", "yes"),
     }
     assert "The node was shared with other jobs for: cpu1, gpu1." in output
     assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_every_gpu_of_a_node_without_exclusive_jobs(cluster, submit, directory, fake_nvidia_smi):
+    fake_nvidia_smi("0, GPU-a, NVIDIA T4, 1 MiB, 570\n1, GPU-b, NVIDIA L4, 1 MiB, 570")
+    cluster.prefix[-1] += os.pathsep + os.environ["PATH"]
+    settings = "cluster={exclusive: false, cores: 1, targets: {node: gpu1, each: gpu}}"
+    output = finish(submit(*SMALL, "--set", "devices=gpu", "--set", settings), status=1)
+    assert re.search("gpu1-gpu0 is gpu1: .* 1 usable core, .*T4", output)
+    assert re.search("gpu1-gpu1 is gpu1: .* 1 usable core, .*L4", output)
+    assert outcomes(directory, "status", "shared") == {("failed", "yes")}
 
 
 def test_a_wrong_target_is_refused_before_any_job(cluster, submit):

@@ -36,6 +36,8 @@ def check(run: Run) -> None:
     _require(RUN_NAME.fullmatch(run.name), "its name")
     _require(_fits([run.machine, run.follows], [str]), "its machine")
     _require(_fits(run.config, {"preset": str, "replicates": int}), "its config")
+    target = run.config.get("training", {}).get("target_accuracy", 1)
+    _require(isinstance(target, int | float), "its target accuracy")
     _require(all(_fits(list(vars(check).values()), [str]) for check in run.checks), "a check")
     for measurement in run.measurements:
         _require(_is_sound(measurement), f"the case {measurement.case.key}")

@@ -67,9 +67,8 @@ class Resources:
         def function_for(key: str) -> Callable[[Any], Any]:
             return lambda wildcards: request(wildcards)[key]
 
-        return self._account | {
-            key: function_for(key) for key in (*_SLURM_KEYS, "mem_mb", "runtime")
-        }
+        varying = {key: function_for(key) for key in (*_SLURM_KEYS, "mem_mb", "runtime")}
+        return self._account | {"nodes": 1} | varying
 
     def _slurm_request(self, target: Target, kind: str, device: str) -> dict[str, Any]:
         # The fingerprint must see the cores that the timed jobs will get.
@@ -77,17 +76,16 @@ class Resources:
         cores = 1 if kind == "check" else _capped(self._cluster["cores"], target.most_cpus)
         # A target's jobs follow its fingerprint, so that its rows all come from one node.
         node = target.node if kind == "fingerprint" else self._node_of(target.name)
-        extra = ["--nodes=1", "--exclusive" * is_exclusive, f"--nodelist={node}" if node else ""]
+        extra = ["--exclusive" * is_exclusive, f"--nodelist={node}" if node else ""]
         gpus = target.gpus if device == "gpu" else 0
         return {
             "slurm_partition": target.partition,
             "constraint": target.constraint,
             "gpu": gpus or None,
             "gpu_model": target.gpu_type if gpus else None,
-            "cpus_per_task": -1
-            if is_exclusive
-            else cores,  # with a number, srun binds to that many
-            "slurm_extra": " ".join(filter(None, extra)),
+            # With a number, srun would bind the job to that many cores of its node.
+            "cpus_per_task": -1 if is_exclusive else cores,
+            "slurm_extra": " ".join(filter(None, extra)) or None,
         }
 
 

@@ -1,76 +1,109 @@
 """The training study's graph-mode step, as a ratio to a bare Keras script on arrays in memory.
 
-Needs tfdyno[all] and a work directory that has data/preprocessed.
+The two processes take turns epoch by epoch, since a machine's speed drifts by more than the
+difference. Needs tfdyno[all] and a work directory that has data/preprocessed.
 """
 
 import argparse
+import os
 import subprocess
 import sys
-from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from tfdyno.analysis.statistics import geometric_mean, paired_ratio
-from tfdyno.measure.format import Replicate
-from tfdyno.measure.processes import Children
-from tfdyno.studies.training import STUDY
+from tfdyno.analysis.statistics import geometric_mean
+from tfdyno.measure.processes import child_environment
 
-_BATCH = 128
-_STEPS_AND_EPOCHS = {"cnn": (16, 4), "mlp": (400, 6)}
-_BARE_SCRIPT = """
-import os, sys, time
-os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+_STEPS = {"cnn": 8, "mlp": 200}
+_EPOCHS = 16
+_ARGUMENTS = """
+import sys, time
+data, name, steps, epochs = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+"""
+_HARNESS = """
+from pathlib import Path
+from tfdyno.studies.training import STUDY, fit
+
+class TakingTurns(fit.Stopwatch):
+    def on_epoch_begin(self, epoch, logs=None):
+        input()
+        super().on_epoch_begin(epoch, logs)
+
+    def on_epoch_end(self, epoch, logs=None):
+        print(self.epochs[-1], flush=True)
+
+fit.Stopwatch = TakingTurns
+settings = dict(models=[name], modes=["graph"], steps=steps, epochs=epochs, seed=0, classic=False)
+settings |= dict(batch_size=[128], steps_per_execution=[1], model_digests={})
+fit.measure(STUDY.cases(settings, "cpu")[0], Path(data))
+"""
+_BARE = """
 import keras, numpy as np, tensorflow_datasets as tfds
 from keras import layers
 
-data, name, examples, epochs = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+class TakingTurns(keras.callbacks.Callback):
+    def on_epoch_begin(self, epoch, logs=None):
+        input()
+        self.started = time.perf_counter()
+
+    def on_epoch_end(self, epoch, logs=None):
+        print(time.perf_counter() - self.started, flush=True)
+
 builder = tfds.builder_from_directory(data)
 x, y = tfds.as_numpy(builder.as_dataset("train", batch_size=-1, as_supervised=True))
-x, y = np.resize(x, (examples, *x.shape[1:])).astype("float32") / 255, np.resize(y, examples)
+x, y = np.resize(x, (steps * 128, *x.shape[1:])).astype("float32") / 255, np.resize(y, steps * 128)
 convolutions = [layers.Conv2D(n, 3, activation="relu") for n in (32, 64)] + [layers.MaxPool2D(2)]
 dense = [layers.Flatten(), layers.Dense(128, activation="relu"), layers.Dense(int(y.max()) + 1)]
 model = keras.Sequential([keras.Input(x.shape[1:]), *convolutions * (name == "cnn"), *dense])
 loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 model.compile("adam", loss, metrics=["accuracy"], jit_compile=False)
-clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: print(time.perf_counter()))
-model.fit(x, y, batch_size=128, epochs=epochs, verbose=0, callbacks=[clock])
+model.fit(x, y, batch_size=128, epochs=epochs, verbose=0, callbacks=[TakingTurns()])
 """
 
 
-def bare(data: Path, model: str) -> float:
-    steps, epochs = _STEPS_AND_EPOCHS[model]
-    arguments = map(str, (data, model, steps * _BATCH, epochs))
-    output = subprocess.check_output([sys.executable, "-c", _BARE_SCRIPT, *arguments])
-    return median(b - a for a, b in pairwise(map(float, output.split()))) / steps
+def one_epoch(process: subprocess.Popen[bytes]) -> float:
+    assert process.stdin and process.stdout
+    process.stdin.write(b"\n")
+    return float(process.stdout.readline())
 
 
-def in_harness(data: Path, model: str) -> float:
-    steps, epochs = _STEPS_AND_EPOCHS[model]
-    settings = {"models": [model], "modes": ["graph"], "steps": steps, "epochs": epochs, "seed": 0}
-    settings |= {"batch_size": [_BATCH], "steps_per_execution": [1], "classic": False}
-    cases = STUDY.cases(settings | STUDY.stamps(settings), "cpu")
-    ((_, outcome),) = Children(STUDY.runners["cpu"], data).measure(cases)
-    if not isinstance(outcome, Replicate):
-        raise SystemExit(outcome.reason)
-    return median(outcome.timings["steady"]) / steps
+def duel(data: Path, model: str) -> list[tuple[float, ...]]:
+    """Seconds a step in each steady epoch, in the harness and in the bare script."""
+    arguments = list(map(str, (data, model, _STEPS[model], _EPOCHS)))
+    ways = (
+        (_HARNESS, child_environment("cpu")),
+        (_BARE, os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}),
+    )
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-c", _ARGUMENTS + script, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env=environment,
+        )
+        for script, environment in ways
+    ]
+    epochs = [tuple(one_epoch(p) / _STEPS[model] for p in processes) for _ in range(_EPOCHS)]
+    if {process.wait() for process in processes} != {0}:
+        raise SystemExit("a script failed, as above")
+    return epochs[1:-1]  # the harness checks its loss during the script's last epoch
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", type=Path, help="a work directory")
-    parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--models", nargs="+", choices=_STEPS_AND_EPOCHS, default=["cnn", "mlp"])
+    parser.add_argument("--replicates", type=int, default=5)
+    parser.add_argument("--models", nargs="+", choices=_STEPS, default=list(_STEPS))
     arguments = parser.parse_args()
 
     for model in arguments.models:
-        times: dict[object, list[float]] = {in_harness: [], bare: []}
-        for number in range(arguments.rounds):
-            for way in (in_harness, bare)[:: 1 if number % 2 else -1]:
-                times[way].append(way(arguments.directory / "data/preprocessed", model))
-        ours, theirs = (geometric_mean(side).value * 1000 for side in times.values())
-        ratio = paired_ratio(*times.values())
+        data = arguments.directory / "data/preprocessed"
+        duels = [duel(data, model) for _ in range(max(2, arguments.replicates))]
+        ours, bare = (1000 * median(e[side] for epochs in duels for e in epochs) for side in (0, 1))
+        ratio = geometric_mean([median(a / b for a, b in epochs) for epochs in duels])
         print(
-            f"{model}: {ours:.3f} ms a step against {theirs:.3f} ms, "
+            f"{model}: {ours:.2f} ms a step against {bare:.2f} ms, "
             f"ratio {ratio.value:.3f} ({ratio.low:.3f} to {ratio.high:.3f})",
             flush=True,
         )

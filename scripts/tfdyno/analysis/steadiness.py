@@ -8,10 +8,16 @@ STEADY = 0.10
 
 
 def spreads(measurements: Iterable[Measurement]) -> dict[tuple[str, str], float]:
-    """By target and run, how much longer the sentinel's slowest time was than its fastest."""
+    """By target and run, how much longer the sentinel's slow times were than its fast ones."""
     timings: dict[tuple[str, str], set[float]] = {}
     for measurement in measurements:
         timings.setdefault((measurement.target, measurement.run), set()).update(
             measurement.sentinel
         )
-    return {place: max(times) / min(times) - 1 for place, times in timings.items() if times}
+    return {place: _spread(sorted(times)) for place, times in timings.items() if times}
+
+
+def _spread(times: list[float]) -> float:
+    """Without the outer tenths, or a long run would always find one blip."""
+    outer = len(times) // 10
+    return times[-1 - outer] / times[outer] - 1

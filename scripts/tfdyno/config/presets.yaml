@@ -22,7 +22,7 @@ quick:
   cluster: { time: 60, memory: 6GiB }
   data: { source: sample }
   kernel: { sizes: [256, 2048, 10000], digits: 60000, seconds: 0.2 }
-  pipeline: { rows: [100, 1000], records: 20000, shards: [1, 100], models: [cnn, mlp], seconds: 0.2 }
+  pipeline: { rows: [100, 1000], records: 10000, shards: [1, 100], models: [cnn, mlp], seconds: 0.2 }
   training:
     models: [cnn, mlp]
     modes: [eager, graph, xla@gpu]
@@ -32,7 +32,7 @@ quick:
     steps_per_execution: [1]
     precision: [float32]
     classic: false
-  records: { size: 200MB, gzip_size: 20MB, examples: 60000, seconds: 0.5 }
+  records: { size: 100MB, gzip_size: 10MB, examples: 60000, seconds: 0.5 }
 full:
   replicates: 7
   timeout: 14400

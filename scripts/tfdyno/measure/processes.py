@@ -89,7 +89,7 @@ class Children:
             stdin=subprocess.PIPE,
             stdout=2,
             pass_fds=(writing, *self.inherited),
-            env=_environment(cases[0].device) | scratch,
+            env=child_environment(cases[0].device) | scratch,
         )
         os.close(writing)
         assert child.stdin
@@ -103,7 +103,7 @@ def _outcome(answer: dict[str, Any]) -> Replicate | Setback:
     return Replicate(**answer["replicate"]) if "replicate" in answer else Setback(**answer)
 
 
-def _environment(device: str) -> dict[str, str]:
+def child_environment(device: str) -> dict[str, str]:
     # Snakemake sets some of these from the submitting machine's cores, and others not at all.
     environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(usable_cores()))
     search_path = (str(LIBRARY.parent), os.environ.get("PYTHONPATH"))

@@ -1,4 +1,5 @@
 import json
+from statistics import fmean
 
 import numpy as np
 import pytest
@@ -28,14 +29,18 @@ def simulated_verdicts(generator, slowdown):
 
 def test_equal_machines_raise_an_alarm_in_at_most_2_of_100_comparisons():
     generator = np.random.default_rng(0)
-    alarms = sum("slower" in simulated_verdicts(generator, 1) for _ in range(500))
-    assert alarms / 500 <= 0.02
+    comparisons = [set(simulated_verdicts(generator, 1)) for _ in range(500)]
+    alarms = fmean(bool(verdicts & {"faster", "slower"}) for verdicts in comparisons)
+    print(f"comparisons with a false alarm: {alarms:.1%}")
+    assert alarms <= 0.02
 
 
 def test_a_slowdown_of_a_fifth_is_caught_9_times_in_10():
     generator = np.random.default_rng(0)
     verdicts = [verdict for _ in range(50) for verdict in simulated_verdicts(generator, 1.2)]
-    assert verdicts.count("slower") / len(verdicts) >= 0.9
+    caught = verdicts.count("slower") / len(verdicts)
+    print(f"slowdowns caught: {caught:.1%}")
+    assert caught >= 0.9
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,9 @@ def test_a_read_only_install_of_the_wheel_runs_smoke_with_conda(tmp_path, monkey
     assert statuses == {("cpu", "ok"), ("gpu", "skipped")}
     assert (directory / "results/report.html").read_text().count("<svg") >= 2
 
+    doctor = run(directory, cwd=tmp_path, verb="doctor", **options)
+    assert "every environment is built" in doctor
+
     stored = history(directory)
     assert "nothing new to measure" in run(directory, cwd=tmp_path, **options)
     assert history(directory) == stored

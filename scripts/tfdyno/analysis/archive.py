@@ -3,6 +3,7 @@
 Only a few figures of each run stay in memory. A run that is needed whole is read again.
 """
 
+import gc
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -43,24 +44,33 @@ def _row(measurement: Measurement) -> Row:
     if measurement.status == OK:
         logs = [math.log(median(r.timings["steady"])) for r in measurement.replicates]
         rate = measurement.replicates[0].work / math.exp(sum(logs) / len(logs))
-    return Row(measurement.run, rate, hash(repr(sorted(conditions(measurement).items()))))
+    return Row(
+        measurement.run, rate, hash(repr(sorted(conditions(measurement).items()))) if rate else 0
+    )
 
 
 class Archive:
     def __init__(self, files: Iterable[Path]) -> None:
         self.unreadable: list[str] = []
         self._by_path: dict[Path, Entry] = {}
-        for path in files:
-            try:
-                run = history.load(path)
-            except history.UnreadableRun as error:
-                self.unreadable.append(str(error))
-                continue
-            rows = {_place(measurement): _row(measurement) for measurement in run.measurements}
-            has_label = bool(run.config.get("label"))
-            self._by_path[path] = Entry(path, run.name, run.machine, has_label, run.follows, rows)
+        gc.disable()  # its passes over the growing index would double the time
+        try:
+            for path in files:
+                self._add(path)
+        finally:
+            gc.enable()
         self._entries = {entry.name: entry for entry in self._by_path.values()}
         self._newest_first = sorted(self._entries.values(), key=lambda e: e.name, reverse=True)
+
+    def _add(self, path: Path) -> None:
+        try:
+            run = history.load(path)
+        except history.UnreadableRun as error:
+            self.unreadable.append(str(error))
+            return
+        rows = {_place(measurement): _row(measurement) for measurement in run.measurements}
+        has_label = bool(run.config.get("label"))
+        self._by_path[path] = Entry(path, run.name, run.machine, has_label, run.follows, rows)
 
     def entries_of(self, files: Iterable[Path]) -> list[Entry]:
         return [self._by_path[path] for path in files if path in self._by_path]

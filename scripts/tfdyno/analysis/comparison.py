@@ -10,7 +10,7 @@ from tfdyno.measure.format import FAILED, OK, Measurement
 
 FASTER, SLOWER, SAME, UNCLEAR = "faster", "slower", "same", "unclear"
 CONFIDENCE = 0.99
-SMALLEST_EFFECT = 1.10
+SMALLEST_EFFECT = 1.12  # at 1.10, 4% of simulated comparisons of equal machines raise an alarm
 # Two one-sided tests at 95% each, as is usual for showing that two things are equivalent.
 _CONFIDENCE_OF_SAME = 0.90
 # These change how long a case is repeated or how it is shown, but not what it does.

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tfdyno.analysis import soundness
 from tfdyno.errors import BadRequest, one_line
 from tfdyno.files import read_json, write_json
-from tfdyno.measure import soundness
 from tfdyno.measure.format import FORMAT_VERSION, Run
 
 FOLDER = "history"

@@ -71,10 +71,10 @@ def finding(changes: Sequence[Change]) -> str | None:
     news, _ = news_and_rest(changes)
     if not news:
         return None
-    text = f"Against the measurements before, cases are: {tally(news)}."
+    text = f"Against the measurements before: {tally(news)}, of {numbers.counted(len(changes), 'case')}."
     moved = [change for change in news if change.verdict == SLOWER]
     if moved := moved or [change for change in news if change.verdict == FASTER]:
-        text += f" Most of all, {_largest(moved)}."
+        text += f" The largest change: {_largest(moved)}."
     if differences := fingerprint_differences(news):
         causes = list(dict.fromkeys(what for what, _, _ in differences))
         return f"{text} Look first at what changed: {', '.join(causes[:4])}."

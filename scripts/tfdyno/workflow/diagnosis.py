@@ -95,11 +95,14 @@ def _load() -> Remark:
 
 
 def _built_python(cache: Path, name: str) -> Path | None:
-    """Snakemake keeps a copy of each environment's files beside the folder that it built."""
-    wanted = Path(environments.file_of(name)).read_bytes()
-    for copy in (cache / "envs").glob("*.yaml"):
-        if copy.with_suffix(".env_setup_done").exists() and copy.read_bytes() == wanted:
-            return copy.with_suffix("") / "bin/python"
+    """Snakemake keeps a copy of an environment's locks beside the folder that it built."""
+    source = Path(environments.file_of(name))
+    locks = {path.read_bytes() for path in source.parent.glob(f"{name}.*")}
+    has_pip = source.with_suffix(".post-deploy.sh").exists()
+    for flag in (cache / "envs").glob("*.env_setup_done"):
+        copies = [flag.with_suffix(end) for end in (".pin.txt", ".post-deploy.sh")[: 1 + has_pip]]
+        if all(copy.exists() and copy.read_bytes() in locks for copy in copies):
+            return flag.with_suffix("") / "bin/python"
     return None
 
 

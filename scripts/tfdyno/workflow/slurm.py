@@ -49,7 +49,8 @@ def _ask(*command: str) -> subprocess.CompletedProcess[str]:
 def nodes() -> list[Node]:
     answer = _ask("sinfo", "--noheader", "--Node", f"--format={_FIELDS}")
     if answer.returncode:
-        raise BadRequest(f"sinfo fails ({one_line(answer.stderr)}). Check that Slurm is up.")
+        cause = one_line(answer.stderr.strip().rpartition("\n")[2])
+        raise BadRequest(f"sinfo fails ({cause}). Check that Slurm is up.")
     return [parse_node(line) for line in answer.stdout.splitlines() if "|" in line]
 
 

@@ -20,23 +20,29 @@ def _copy_parallel(x: np.ndarray, out: np.ndarray) -> None:
 
 
 @njit(parallel=True, cache=True)
-def _copy_streaming(x: np.ndarray, out: np.ndarray) -> None:
+def _copy_streaming(x: np.ndarray, out: np.ndarray, streams: int) -> None:
     source, target = x.reshape(-1), out.reshape(-1)
     misaligned: Any = np.int64(target.ctypes.data % LINE_BYTES) // 4
     head = min(-misaligned % LANES, len(source))
-    lines = (len(source) - head) // LANES
+    lines = (len(source) - head) // (LANES * streams)
     for line in prange(lines):
-        copy_line_streaming(source, target, head + np.int64(line) * LANES)
+        for stream in range(streams):
+            copy_line_streaming(source, target, head + (stream * lines + np.int64(line)) * LANES)
     finish_streaming()
     for at in range(head):
         target[at] = source[at]
-    for at in range(head + lines * LANES, len(source)):
+    for at in range(head + streams * lines * LANES, len(source)):
         target[at] = source[at]
 
 
-def _copy_streaming_bytes(x: np.ndarray, out: np.ndarray) -> None:
-    _copy_streaming(x.reshape(-1).view(np.float32), out.reshape(-1).view(np.float32))
+def _copy_streaming_bytes(x: np.ndarray, out: np.ndarray, streams: int = 1) -> None:
+    _copy_streaming(x.reshape(-1).view(np.float32), out.reshape(-1).view(np.float32), streams)
+
+
+def _copy_eight_streams(x: np.ndarray, out: np.ndarray) -> None:
+    """One stream keeps too few memory requests in flight, and the tuned kernel would beat it."""
+    _copy_streaming_bytes(x, out, 8)
 
 
 # Which is fastest depends on the size and the processor. The ceiling is the best of them.
-COPIES = (_copy_numpy, _copy_parallel, _copy_streaming_bytes)
+COPIES = (_copy_numpy, _copy_parallel, _copy_streaming_bytes, _copy_eight_streams)

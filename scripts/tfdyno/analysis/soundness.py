@@ -39,25 +39,25 @@ def check(run: Run) -> None:
     target = run.config.get("training", {}).get("target_accuracy", 1)
     _require(isinstance(target, int | float), "its target accuracy")
     _require(all(_fits(list(vars(check).values()), [str]) for check in run.checks), "a check")
+    checked: Any = {}  # a job's rows repeat its fingerprint
     for measurement in run.measurements:
-        _require(_is_sound(measurement), f"the case {measurement.case.key}")
+        fingerprint = measurement.fingerprint
+        is_known = fingerprint in ({}, checked)
+        if not ((is_known or _is_fingerprint(fingerprint)) and _is_sound(measurement)):
+            _require(False, f"the case {measurement.case.key}")
+        checked = fingerprint
+
+
+def _is_fingerprint(stored: dict[str, Any]) -> bool:
+    return _fits(stored, _FINGERPRINT) and (stored["data"] is None or _fits(stored["data"], _DATA))
 
 
 def _is_sound(measurement: Measurement) -> bool:
-    case, fingerprint = measurement.case, measurement.fingerprint
+    case = measurement.case
     texts = [case.study, case.workload, case.variant, case.device, case.size, case.params]
-    texts += [
-        case.ceiling,
-        measurement.target,
-        measurement.node,
-        measurement.run,
-        measurement.reason,
-    ]
-    if not (_fits(texts, [str]) and isinstance(case.settings, dict)):
-        return False
-    if fingerprint != {} and not (
-        _fits(fingerprint, _FINGERPRINT)
-        and (fingerprint["data"] is None or _fits(fingerprint["data"], _DATA))
+    texts += [case.ceiling, measurement.target, measurement.node, measurement.run]
+    if {*map(type, texts), type(measurement.reason)} != {str} or not isinstance(
+        case.settings, dict
     ):
         return False
     if measurement.sentinel != [] and not _are_times(measurement.sentinel):

@@ -36,7 +36,7 @@ def write_copies(source: Path, folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("directory", type=Path, help="a work directory")
+    parser.add_argument("directory", type=Path, help="a work directory or a run file")
     parser.add_argument("--runs", type=int, default=1000)
     arguments = parser.parse_args()
 

@@ -22,6 +22,7 @@ _FINGERPRINT = {
     "libraries": dict,
     "code": str,
 }
+_SETTINGS = {"steps_per_execution": int, "code": str}  # those that the report computes with
 _DATA = {
     **dict.fromkeys(("name", "source", "filter", "digest"), str),
     "examples": {"train": int, "test": int},
@@ -59,6 +60,10 @@ def _is_sound(measurement: Measurement) -> bool:
     if {*map(type, texts), type(measurement.reason)} != {str} or not isinstance(
         case.settings, dict
     ):
+        return False
+    if not all(isinstance(case.settings.get(key, kind()), kind) for key, kind in _SETTINGS.items()):
+        return False
+    if not isinstance(measurement.shared, bool):
         return False
     if measurement.sentinel != [] and not _are_times(measurement.sentinel):
         return False

@@ -21,7 +21,7 @@ def _warm_up_seconds(result: Result) -> float | None:
     step, first = _step_seconds(result), result.typical("first")
     if step is None or first is None:
         return None
-    return max(0, first - step * result.case.settings["steps_per_execution"])
+    return max(0, first - step * result.case.settings.get("steps_per_execution", 1))
 
 
 def compile_seconds(result: Result) -> float | None:

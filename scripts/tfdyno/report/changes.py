@@ -71,7 +71,8 @@ def finding(changes: Sequence[Change]) -> str | None:
     news, _ = news_and_rest(changes)
     if not news:
         return None
-    text = f"Against the measurements before: {tally(news)}, of {numbers.counted(len(changes), 'case')}."
+    total = numbers.counted(len(changes), "case")
+    text = f"Against the measurements before: {tally(news)}, of {total}."
     moved = [change for change in news if change.verdict == SLOWER]
     if moved := moved or [change for change in news if change.verdict == FASTER]:
         text += f" The largest change: {_largest(moved)}."

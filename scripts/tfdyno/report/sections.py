@@ -17,20 +17,24 @@ class Section:
     columns: dict[str, tuple[str, Callable[[float | None], str]]]
 
 
+def _grouped(size: str) -> str:
+    return f"{int(size):,}" if size.isdecimal() else size
+
+
 def _kernel_task(case: Case) -> str:
-    sides = [f"{int(side):,}" for side in case.size.split("x")]
+    sides = [_grouped(side) for side in case.size.split("x")]
     subject = f"{sides[0]} digits" if len(sides) == 3 else f"{' × '.join(sides)} pixels"
     return f"{'Moving' if case.workload == 'transfer' else 'Smoothing'} {subject}"
 
 
 def _pipeline_task(case: Case) -> str:
     return {
-        "spectrum": "Spectrum of {:,} rows",
-        "function": "Your function on {:,} rows",
-        "records": "Reading {:,} records",
-        "files": "Reading up to {:,} of your records",
-        "step": "Training step on {:,} examples in memory",
-    }.get(case.workload, "Size {:,}").format(int(case.size))
+        "spectrum": "Spectrum of {} rows",
+        "function": "Your function on {} rows",
+        "records": "Reading {} records",
+        "files": "Reading up to {} of your records",
+        "step": "Training step on {} examples in memory",
+    }.get(case.workload, "Size {}").format(_grouped(case.size))
 
 
 def _training_task(case: Case) -> str:
@@ -40,7 +44,7 @@ def _training_task(case: Case) -> str:
 
 def _records_task(case: Case) -> str:
     if case.workload == "examples":
-        return f"Creating {int(case.size):,} Examples"
+        return f"Creating {_grouped(case.size)} Examples"
     return f"Splitting {case.size}{' with gzip' if case.workload == 'gzip' else ''}"
 
 

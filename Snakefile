@@ -61,7 +61,7 @@ rule prepare:
 
 rule reshard:
     input:
-        RESHARDED,
+        plan.resharded,
 
 
 onstart:

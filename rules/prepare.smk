@@ -4,7 +4,7 @@
 
 rule prepare_environment:
     output:
-        touch(plan.run_folder + "/{name}.ready"),
+        touch(plan.ready),
     log:
         "logs/prepare/{name}.log",
     localrule: True

@@ -1,13 +1,10 @@
 # Input:  the user's own files, in the config's `reshard`
 # Output: data/resharded/NAME/
 
-RESHARD_GROUP = paths.STATE + "/reshard/{group}"
-RESHARDED = paths.RESHARDED + "/" + plan.config["reshard"]["name"]
-
 
 rule reshard_group:
     output:
-        temp(directory(RESHARD_GROUP)),
+        temp(directory(paths.RESHARD_GROUP)),
     log:
         "logs/reshard/{group}.log",
     conda:
@@ -25,9 +22,9 @@ rule reshard_group:
 
 rule join_groups:
     input:
-        lambda wildcards: expand(RESHARD_GROUP, group=plan.reshard_groups()),
+        lambda wildcards: expand(paths.RESHARD_GROUP, group=plan.reshard_groups()),
     output:
-        directory(RESHARDED),
+        directory(plan.resharded),
     log:
         "logs/reshard/join.log",
     localrule: True

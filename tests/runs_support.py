@@ -1,31 +1,33 @@
 """Made-up runs, for the conclusions that one machine cannot produce on demand."""
 
-import copy
+import json
 
 from tfdyno.files import write_json
 from tfdyno.measure.format import Case, Measurement, Replicate, Run
 
 DRIFT = (1, 1.01, 0.99, 1.005, 0.995)
-FINGERPRINT = {
-    "hardware": {
-        "cpu": "Toy 9000",
-        "architecture": "x86_64",
-        "usable_cores": 4,
-        "memory_gib": 16,
-        "system": "Linux",
-        "gpu": {"state": "present", "reason": "", "devices": ["T4"], "driver": "570.1"},
-    },
-    "libraries": {"tensorflow": "2.22.0"},
-    "code": "abc",
-    "data": None,
-}
+FINGERPRINT = json.dumps(
+    {
+        "hardware": {
+            "cpu": "Toy 9000",
+            "architecture": "x86_64",
+            "usable_cores": 4,
+            "memory_gib": 16,
+            "system": "Linux",
+            "gpu": {"state": "present", "reason": "", "devices": ["T4"], "driver": "570.1"},
+        },
+        "libraries": {"tensorflow": "2.22.0"},
+        "code": "abc",
+        "data": None,
+    }
+)
 GRAPH, ON_GPU = "training/cnn/graph/cpu/512", "training/cnn/graph/gpu/512"
 
 
 def row(key, seconds, target="local", sentinel=(), **settings):
     """`seconds` is a typical time, the time of each replicate, or a status."""
     case = Case(*key.split("/"), settings={"steps_per_execution": 1} | settings)
-    measurement = Measurement(case, target, "node", "", copy.deepcopy(FINGERPRINT), "ok")
+    measurement = Measurement(case, target, "node", "", json.loads(FINGERPRINT), "ok")
     measurement.sentinel = list(sentinel)
     if isinstance(seconds, str):
         measurement.status, measurement.reason = seconds, "no GPU"

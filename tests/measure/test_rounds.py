@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from support import ROOT
+from tfdyno.measure import sentinel
 from tfdyno.measure.format import Case
 from tfdyno.measure.hardware import usable_cores
 from tfdyno.measure.rounds import Job, run_job
@@ -17,6 +18,7 @@ STUDY = Study("toy", None, RUNNERS, {}, ("numpy",), (), process_of=lambda case: 
 @pytest.fixture
 def job(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    monkeypatch.setattr(sentinel, "_TIMINGS", 1)
     return Job(
         STUDY, "cpu", CASES, 2, Store(tmp_path / "store"), "first", log="the.log", data=tmp_path
     )

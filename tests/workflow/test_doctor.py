@@ -35,6 +35,7 @@ def test_a_broken_driver_a_small_disk_and_no_slurm(doctor, fake_nvidia_smi):
     assert [line[9:].partition(":")[0] for line in problems] == ["disk, data", "GPU", "Slurm"]
 
 
+@pytest.mark.workflow
 def test_a_gpu_that_the_driver_sees_and_tensorflow_does_not(doctor, fake_nvidia_smi, monkeypatch):
     fake_nvidia_smi("99, GPU-1, NVIDIA T4, 15360 MiB, 570.1")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")

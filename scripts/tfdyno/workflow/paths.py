@@ -24,6 +24,7 @@ LOCK = f"{STATE}/lock"
 RUNS = f"{STATE}/runs"
 CURRENT = history.CURRENT
 LAST_STORED = f"{STATE}/last-stored.json"
+RESHARD_GROUP = STATE + "/reshard/{group}"
 
 # Patterns over a target, and for a job also over a study (or check) and a device.
 LAST_PROBE = STATE + "/probes/{target}.json"

@@ -40,6 +40,8 @@ class Plan:
         self.run_folder = f"{paths.RUNS}/{self.run}"
         self.probe = f"{self.run_folder}/{{target}}.probe.json"
         self.rows = f"{self.run_folder}/{{target}}.rows.json"
+        self.ready = f"{self.run_folder}/{{name}}.ready"
+        self.resharded = f"{paths.RESHARDED}/{self.config['reshard']['name']}"
 
         found = self._find_targets(submits_jobs)
         self.left_out = [f"{target.name}: {target.trouble}" for target in found if target.trouble]
@@ -119,7 +121,7 @@ class Plan:
     def prepared(self, wildcards: Any) -> list[str]:
         """What `tfdyno prepare` makes."""
         names = environments.all_for((STUDIES[name] for name in self.studies), self.config)
-        ready = [f"{self.run_folder}/{name}.ready" for name in names if self._use_conda]
+        ready = [self.ready.format(name=name) for name in names if self._use_conda]
         return [*ready, *self.data_to_prepare[:1]]
 
     # The user's own records

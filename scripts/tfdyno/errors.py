@@ -36,3 +36,8 @@ def describe_error(error: BaseException) -> str:
 def one_line(message: object) -> str:
     """Another program's message, short enough for a table. Its log has the rest."""
     return " ".join(str(message).split())[:240]
+
+
+def last_line(text: object) -> str:
+    """Of a long message or a program's output, which usually ends with the cause."""
+    return one_line(str(text).strip().rpartition("\n")[2])

@@ -63,16 +63,17 @@ def latest(source: Path, unreadable: list[str]) -> Run:
     """The newest run of a source that can be read. Adds to `unreadable` why others cannot."""
     if source.is_file():
         return load(source)
-    runs = []
+    newest = None
     for path in reversed(files_in(source)):
         try:
-            runs.append(load(path))
+            run = load(path)
         except UnreadableRun as error:
             unreadable.append(str(error))
             continue
         if path == source / CURRENT:
-            return runs[-1]
-        runs = [max(runs, key=lambda run: run.name)]
-    if not runs:
+            return run
+        if newest is None or run.name > newest.name:
+            newest = run
+    if newest is None:
         raise BadRequest(f"{source} holds no run that can be read. {unreadable[-1]}")
-    return runs[0]
+    return newest

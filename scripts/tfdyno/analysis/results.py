@@ -37,18 +37,15 @@ class Result:
     def rates(self) -> list[float]:
         return [self.measurement.replicates[0].work / seconds for seconds in self.by_round]
 
+    @property
+    def _rounds(self) -> tuple[object, ...]:
+        runs = [replicate.run for replicate in self.measurement.replicates]
+        return self.measurement.target, self.case.study, self.case.device, runs
+
     def speed_against(self, other: "Result") -> Estimate:
         """Paired where the two took turns in the same rounds."""
-        mine, theirs = (
-            (
-                r.measurement.target,
-                r.case.study,
-                r.case.device,
-                [x.run for x in r.measurement.replicates],
-            )
-            for r in (self, other)
-        )
-        ratio = (paired_ratio if mine == theirs else welch_ratio)(self.rates, other.rates)
+        ratio_of = paired_ratio if self._rounds == other._rounds else welch_ratio
+        ratio = ratio_of(self.rates, other.rates)
         return replace(ratio, noise=max(self.noise, other.noise))
 
 

@@ -51,9 +51,10 @@ def _compare(arguments: argparse.Namespace) -> int:
 
 
 def _as_object(change: "Change") -> dict[str, Any]:
+    from tfdyno.report.tables import CASE_COLUMNS
+
     case, ratio = change.subject.case, change.ratio
-    columns = ("study", "workload", "variant", "device", "size", "params")
-    row = {"case": case.key, **{column: getattr(case, column) for column in columns}}
+    row = {"case": case.key, **{column: getattr(case, column) for column in CASE_COLUMNS}}
     for side, result in (("base", change.base), ("new", change.new)):
         row[f"{side}_target"] = result and result.measurement.target
         row[f"{side}_status"] = result and result.measurement.status

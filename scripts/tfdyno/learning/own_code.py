@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tfdyno.errors import Skipped, TfdynoError, one_line
+from tfdyno.errors import Skipped, TfdynoError, last_line
 
 
 def load(source: str) -> Callable[..., Any]:
@@ -28,5 +28,5 @@ def blaming(source: str | None) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         if source is None or isinstance(error, TfdynoError | Skipped):
             raise
-        cause = one_line(str(error).strip().rpartition("\n")[2])
+        cause = last_line(error)
         raise TfdynoError(f"{Path(source).name} raised {type(error).__name__}: {cause}") from error

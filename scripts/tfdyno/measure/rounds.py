@@ -52,9 +52,7 @@ def run_job(job: Job, say: Callable[[str], None]) -> list[Measurement]:
             if earlier and (earlier.node, earlier.shared) == (measurement.node, job.shared):
                 measurement.replicates, measurement.sentinel = earlier.replicates, earlier.sentinel
             if job.device == "gpu":
-                verdict = gpu_verdict(
-                    taken["hardware"]["gpu"], "metal" not in job.study.environments
-                )
+                verdict = gpu_verdict(taken["hardware"]["gpu"], job.study.needs_cuda)
                 measurement.status, measurement.reason = verdict
             job.store.save(measurement, validity(case))
         measurements[case.key] = measurement

@@ -28,6 +28,11 @@ class Study:
     # Cases share a child process if this is equal for them.
     process_of: Callable[[Case], str] = lambda case: ""
 
+    @property
+    def needs_cuda(self) -> bool:
+        """Whether its GPU cases cannot run on Apple's GPU."""
+        return "metal" not in self.environments
+
 
 def stamp_function(source: str, key: str) -> str:
     """A digest of the file in the user's `file.py:function`, which the config has under `key`."""

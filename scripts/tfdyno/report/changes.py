@@ -17,7 +17,8 @@ from tfdyno.report import numbers
 
 HEADINGS = ("Case", "Verdict", "Before", "After", "Time ratio", "99% interval")
 _LOST, _NOT_COMPARED = "no longer working", "not compared"
-_ORDER = (_LOST, SLOWER, FASTER, SAME, UNCLEAR, _NOT_COMPARED)
+_NEWS = (_LOST, SLOWER, FASTER)
+_ORDER = (*_NEWS, SAME, UNCLEAR, _NOT_COMPARED)
 
 
 def outcome(change: Change) -> str:
@@ -25,11 +26,8 @@ def outcome(change: Change) -> str:
 
 
 def news_and_rest(changes: Sequence[Change]) -> tuple[list[Change], list[Change]]:
-    is_news = [outcome(change) in (_LOST, SLOWER, FASTER) for change in changes]
-    pairs = list(zip(changes, is_news, strict=True))
-    return [change for change, news in pairs if news], [
-        change for change, news in pairs if not news
-    ]
+    news = [change for change in changes if outcome(change) in _NEWS]
+    return news, [change for change in changes if outcome(change) not in _NEWS]
 
 
 def in_order(changes: Sequence[Change]) -> list[Change]:

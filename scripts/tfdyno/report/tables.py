@@ -12,14 +12,14 @@ from tfdyno.files import write_text
 from tfdyno.measure.format import Measurement, Run
 
 _PLACE = ("machine", "target", "node", "run", "case")
-_CASE = ("study", "workload", "variant", "device", "size", "params")
+CASE_COLUMNS = ("study", "workload", "variant", "device", "size", "params")
 RESULT_COLUMNS = (
     *_PLACE,
-    *_CASE,
+    *CASE_COLUMNS,
     *("status", "reason", "ran_on", "replicates", "seconds", "seconds_low", "seconds_high"),
     *("throughput", "unit", *figures.NAMES, "shared", "noise"),
 )
-SAMPLE_COLUMNS = (*_PLACE, *_CASE, "replicate", "phase", "sample", "seconds")
+SAMPLE_COLUMNS = (*_PLACE, *CASE_COLUMNS, "replicate", "phase", "sample", "seconds")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -44,7 +44,7 @@ def _identity(run: Run, measurement: Measurement) -> dict[str, Any]:
         measurement.run,
         measurement.case.key,
     )
-    case = {column: getattr(measurement.case, column) for column in _CASE}
+    case = {column: getattr(measurement.case, column) for column in CASE_COLUMNS}
     return dict(zip(_PLACE, place, strict=True)) | case
 
 

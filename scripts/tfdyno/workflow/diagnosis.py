@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from tfdyno.errors import BadRequest, one_line
+from tfdyno.errors import BadRequest, last_line
 from tfdyno.measure import gpus, hardware
 from tfdyno.studies import STUDIES
 from tfdyno.workflow import conda, environments, slurm, targets
@@ -175,8 +175,8 @@ def try_tensorflow(python: Path | None) -> Remark:
             "XLA_FLAGS=--xla_gpu_cuda_data_dir to the folder that holds nvvm/libdevice."
         )
     else:
-        last_line = one_line(trial.stderr.strip().rpartition("\n")[2])
-        text = f"fails on the GPU ({last_line}). Check the driver, or set devices to cpu."
+        cause = last_line(trial.stderr)
+        text = f"fails on the GPU ({cause}). Check the driver, or set devices to cpu."
     return Remark(subject, PROBLEM, text)
 
 

@@ -14,7 +14,7 @@ from tfdyno.config.reading import Layer
 from tfdyno.datasets.idx_names import find_pairs
 from tfdyno.files import matching_files, read_json, stamp_files, write_json
 from tfdyno.measure import fingerprint
-from tfdyno.studies import STUDIES
+from tfdyno.studies import STUDIES, chosen_names
 from tfdyno.workflow import environments, invocation, paths, slurm, targets
 from tfdyno.workflow.resources import Resources
 from tfdyno.workflow.target_plan import TargetPlan
@@ -29,7 +29,7 @@ class Plan:
         environments.require_supported_platform()
         given = Layer(overrides, "--config or --configfile", Path.cwd())
         self.config = config.resolve(paths.ROOT / "config.yaml", Path.cwd(), [given])
-        self.studies = [name for name in STUDIES if name in (self.config["studies"] or STUDIES)]
+        self.studies = chosen_names(self.config["studies"])
         self._use_conda = use_conda
         self._is_outermost = invocation.inherited_name() is None
         self._guard: IO[str] | None = None

@@ -23,7 +23,7 @@ class Resources:
     ) -> None:
         """`node_of` gives the node on which a target's fingerprint was taken, once it was."""
         self._cluster, self._targets, self._node_of = cluster, targets, node_of
-        self._home = next(target for target in targets.values() if not target.trouble)
+        self._home = next(iter(targets.values()))
         self.on_cluster = self._home.partition is not None
         self._account = {}
         if self.on_cluster and cluster["account"]:

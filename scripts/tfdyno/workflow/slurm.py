@@ -4,7 +4,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from tfdyno.errors import BadRequest, one_line
+from tfdyno.errors import BadRequest, last_line
 
 _FIELDS = "%N|%P|%c|%m|%G|%f|%t|%l|%a"
 _OUT_OF_SERVICE = ("down", "drain", "drng", "fail", "futr", "inval", "maint", "unk")
@@ -49,8 +49,7 @@ def _ask(*command: str) -> subprocess.CompletedProcess[str]:
 def nodes() -> list[Node]:
     answer = _ask("sinfo", "--noheader", "--Node", f"--format={_FIELDS}")
     if answer.returncode:
-        cause = one_line(answer.stderr.strip().rpartition("\n")[2])
-        raise BadRequest(f"sinfo fails ({cause}). Check that Slurm is up.")
+        raise BadRequest(f"sinfo fails ({last_line(answer.stderr)}). Check that Slurm is up.")
     return [parse_node(line) for line in answer.stdout.splitlines() if "|" in line]
 
 

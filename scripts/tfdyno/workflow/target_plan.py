@@ -11,7 +11,7 @@ from tfdyno.measure.allocation import Allocation
 from tfdyno.measure.format import FAILED, OK, PENDING, SKIPPED
 from tfdyno.measure.rounds import gpu_verdict
 from tfdyno.measure.store import Store
-from tfdyno.studies import STUDIES
+from tfdyno.studies import STUDIES, chosen_names
 from tfdyno.workflow import environments, gpu_check, paths
 from tfdyno.workflow.targets import LOCAL, Target
 
@@ -25,7 +25,7 @@ class TargetPlan:
         """`data` changes whenever the data that the studies read does."""
         self.target, self.probe = target, probe
         self._config, self._data, self._use_conda = config, data, use_conda
-        self._chosen = [name for name in STUDIES if name in (config["studies"] or STUDIES)]
+        self._chosen = chosen_names(config["studies"])
 
     def _probed(self) -> dict[str, Any]:
         if self.probe.exists():
@@ -99,8 +99,7 @@ class TargetPlan:
         probed, due, kept = self._probed(), dict.fromkeys(self._chosen, 0), 0
         for place in self._places(self._chosen):
             study, device = place["study"], place["device"]
-            needs_cuda = "metal" not in STUDIES[study].environments
-            verdict, _ = gpu_verdict(probed["hardware"]["gpu"], needs_cuda)
+            verdict, _ = gpu_verdict(probed["hardware"]["gpu"], STUDIES[study].needs_cuda)
             if device == "gpu" and (verdict != PENDING or not self.target.offers("gpu")):
                 continue
             store = Store(Path(paths.STORE.format(**place)))

@@ -104,10 +104,14 @@ cluster:
   environments: null # the folder for conda and its environments; by default ~/.cache/tfdyno
 
 reshard:
-  files: null # a glob or folder of TFRecords, for tfdyno reshard
+  files: null # a glob, folder or NAME@N of TFRecords, for tfdyno reshard
   name: records # the shards go to data/resharded/NAME/
   shards: 100 # how many to write
   jobs: 8 # each takes a group of the files
   compression: null # none, gzip or zlib; by default the input's
   shuffle: false # put all records in random order, across the jobs
   seed: 0 # of that order
+  partial: false # go on although shards or subfolders are left out
+  allow_duplicates: false # go on although some files repeat others
+  mix_splits: false # pour splits such as train and test into one
+  force: false # replace an earlier set that holds other records

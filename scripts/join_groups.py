@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tfdyno.config.sections import ReshardSettings
 from tfdyno.ownership import WorkDirectory
-from tfdyno.records import groups
-from tfdyno.workflow import job
+from tfdyno.records import groups, resharded
+from tfdyno.records.digests import Tally
+from tfdyno.workflow import job, paths
 
 
 def main() -> None:
@@ -17,9 +18,16 @@ def main() -> None:
     parser.add_argument("--settings", type=json.loads, required=True, help="the config's reshard")
     arguments = parser.parse_args()
 
-    task = groups.Task.find(**vars(ReshardSettings(**arguments.settings)))
+    settings = ReshardSettings(**arguments.settings)
+    task = groups.Task.find(**vars(settings))
+    note = Path(paths.RESHARD_DIGESTS.format(name=settings.name))
     with WorkDirectory().making(arguments.output) as staged:
-        tally = groups.join(task, arguments.groups, staged)
+        tallies = groups.join(task, arguments.groups, staged)
+        if not task.force:
+            resharded.require_same_records(arguments.output, tallies, note)
+        note.unlink(missing_ok=True)  # so that a kill never leaves a note of the wrong set
+    resharded.write_note(tallies, note)
+    tally = sum(tallies, Tally())
     shards, folder = task.shards * len(task.sets), arguments.output.absolute()
     job.say(f"all {tally.records:,} records are in {shards:,} shards in {folder}")
     job.say(f"the inputs and the shards have the same digest, {tally.digest}")

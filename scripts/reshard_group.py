@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfdyno.config.sections import ReshardSettings
 from tfdyno.records import groups
-from tfdyno.workflow import job
+from tfdyno.workflow import job, paths
 
 
 def main() -> None:
@@ -17,9 +17,11 @@ def main() -> None:
     parser.add_argument("--scattered", type=Path, nargs="*", default=[], help="for a shuffle")
     arguments = parser.parse_args()
 
-    task = groups.Task.find(**vars(ReshardSettings(**arguments.settings)))
-    for warning in task.warnings if arguments.group == 0 else ():
-        job.say(f"warning: {warning}")
+    settings = ReshardSettings(**arguments.settings)
+    is_first = arguments.group == 0 and not settings.shuffle
+    task = groups.Task.find(**vars(settings), output=Path(paths.RESHARDED) if is_first else None)
+    for note in task.notes if is_first else ():
+        job.say(f"note: {note}")
     job.say(f"resharding group {arguments.group + 1}")
     groups.reshard_group(task, arguments.group, arguments.output, arguments.scattered)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfdyno.config.sections import ReshardSettings
 from tfdyno.records import groups
-from tfdyno.workflow import job
+from tfdyno.workflow import job, paths
 
 
 def main() -> None:
@@ -16,7 +16,11 @@ def main() -> None:
     parser.add_argument("--settings", type=json.loads, required=True, help="the config's reshard")
     arguments = parser.parse_args()
 
-    task = groups.Task.find(**vars(ReshardSettings(**arguments.settings)))
+    settings = ReshardSettings(**arguments.settings)
+    is_first = arguments.group == 0
+    task = groups.Task.find(**vars(settings), output=Path(paths.RESHARDED) if is_first else None)
+    for note in task.notes if is_first else ():
+        job.say(f"note: {note}")
     job.say(f"scattering group {arguments.group + 1}")
     groups.scatter_group(task, arguments.group, arguments.output)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tfdyno.analysis import history
 from tfdyno.analysis.archive import Archive
-from tfdyno.files import write_text
 from tfdyno.ownership import WorkDirectory
+from tfdyno.ownership.seals import write_sealed
 from tfdyno.report import contents, page, summary
 from tfdyno.workflow import job, paths
 
@@ -22,7 +22,7 @@ def main() -> None:
     gathered = contents.gather(history.load(arguments.run), archive)
     for path, write in ((arguments.page, page.render), (arguments.summary, summary.markdown)):
         with WorkDirectory().making(path) as staged:
-            write_text(staged, write(gathered))
+            write_sealed(staged, write(gathered))
     job.say(summary.for_terminal(gathered, arguments.page))
 
 

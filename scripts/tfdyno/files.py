@@ -19,6 +19,8 @@ SCRATCH_VARIABLE = "TFDYNO_JOB_SCRATCH"
 SCRATCH_NAME = ".tfdyno-scratch"
 # The names of files that lie beside record files.
 COMPANION = re.compile(r".*\.(idx|index|json|md|txt|ya?ml)|_SUCCESS|README|LICENSE", re.IGNORECASE)
+# `train.tfrecord@4` or `train@4.tfrecord`, for a set of four shards. `@*` is for any number.
+_SHORT_NAME = re.compile(r"(.+)@([1-9]\d{0,5}|\*)(\.[A-Za-z][^@]*)?", re.DOTALL)
 JsonObject = dict[str, Any]  # only where JSON is read or written; elsewhere it has a type
 _State = TypeVar("_State")
 
@@ -101,11 +103,29 @@ def stamp_files(paths: Iterable[Path]) -> str:
     return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
 
 
+def members_of(short_name: str) -> re.Pattern[str] | None:
+    """A pattern for the names of the shards that `NAME@N` stands for. None for any other name."""
+    if not (found := _SHORT_NAME.fullmatch(short_name)):
+        return None
+    name, total, ending = found.groups("")
+    total = r"\d+" if total == "*" else f"0*{total}"
+    return re.compile(rf"{re.escape(name)}-\d+-of-{total}{re.escape(ending)}")
+
+
+def expanded(pattern: str) -> list[Path]:
+    """What a path, a glob or `NAME@N` names."""
+    path = Path(pattern)
+    if os.path.lexists(pattern):
+        return [path]
+    members = members_of(path.name)
+    shards = [p for p in path.parent.glob("*") if members.fullmatch(p.name)] if members else []
+    return shards or list(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
+
+
 def matching_files(pattern: str) -> list[Path]:
-    """The files that a path or a glob names, or that lie in a folder which it names."""
-    names = [pattern] if os.path.lexists(pattern) else glob.glob(pattern, recursive=True)  # noqa: PTH207
+    """The files that `pattern` names, or that lie in a folder which it names."""
     entries = (
-        e for path in map(Path, names) for e in (path.iterdir() if path.is_dir() else [path])
+        e for path in expanded(pattern) for e in (path.iterdir() if path.is_dir() else [path])
     )
     return sorted(filter(Path.is_file, entries), key=natural_key)
 

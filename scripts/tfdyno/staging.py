@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tfdyno import permissions
 from tfdyno.errors import BadRequest, TfdynoError
 from tfdyno.files import lock
 
@@ -65,7 +66,7 @@ def staging_folder(folder: Path, name: str) -> Iterator[Path]:
             raise BadRequest(f"another process is writing {name} in {folder}. Wait for it to end.")
         try:
             _settle(staging)
-            (staging / _NEW).mkdir()
+            (staging / _NEW).mkdir(mode=0o700)  # it may be going to replace something private
             yield staging / _NEW
         finally:
             _settle(staging)
@@ -82,8 +83,12 @@ def publish(moves: Mapping[Path, Path], replaced: Sequence[Path] = (), sync: boo
     Those go first, so that even a kill never leaves a full set of mixed old and new.
     """
     staging = next(iter(moves)).parent.parent
+    # A power cut must not cost the old files before the new ones are on the disk.
+    sync = sync or any(map(os.path.lexists, replaced))
     for staged in moves if sync else ():
-        _flush(staged)
+        for path in (*staged.glob("*"), staged):
+            _flush(path)
+    permissions.inherit(moves, replaced, [final.name for final in moves.values()])
     staged, final = next(iter(moves.items()))
     if len(moves) == 1 and list(replaced) == [final] and staged.is_file():
         staged.replace(final)  # atomic, so there is nothing to undo
@@ -194,5 +199,8 @@ def _flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
+            raise
     finally:
         os.close(descriptor)

@@ -17,13 +17,29 @@ def report(tfdyno, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["out.html", "out.md"])
-def test_an_empty_file_and_a_report_are_replaced(report, tmp_path, name):
+def test_an_empty_file_and_a_report_are_replaced(report, tfdyno, tmp_path, name):
     path = plant(tmp_path / name, b"")
     report(name)
     written = path.read_text()
-    path.write_text(written.replace(GRAPH, "an earlier case"))
+    tfdyno("report", store(tmp_path / "other", run_of(row(GRAPH, 2), day=2)), "--output", name)
+    assert path.read_text() != written
+
+
+@pytest.mark.parametrize("name", ["out.html", "out.md"])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("machine", "MACHINE", 1),
+        lambda text: text + "My remark\n",
+        lambda text: text[: text.rindex("<!--")],
+    ],
+    ids=["same size", "appended", "without its seal"],
+)
+def test_an_edited_report_is_kept(report, tmp_path, name, edit):
     report(name)
-    assert path.read_text() == written
+    (tmp_path / name).write_text(edited := edit((tmp_path / name).read_text()))
+    assert "--force" in report(name, status=2).err
+    assert (tmp_path / name).read_text() == edited
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,9 @@ from tfdyno.analysis import history, table
 from tfdyno.config.reading import read_assignment
 from tfdyno.config.resolution import resolve
 from tfdyno.errors import BadRequest
+from tfdyno.files import write_text
 from tfdyno.ownership import WorkDirectory
+from tfdyno.ownership.seals import write_sealed
 from tfdyno.report import contents, page, summary, tables
 from tfdyno.workflow import conda, outputs
 
@@ -122,6 +124,60 @@ def test_without_receipts_the_content_decides(work):
     names = ["other-train.tfrecord-00000-of-00001", "toy-train.tfrecord-00000-of-00009"]
     theirs = [make(work.root / SHARDS / name, payloads(2)) for name in names]
     assert work.foreign(SHARDS) == theirs
+
+
+def write(work, output, text):
+    with work.making(output) as staged:
+        (write_sealed if output.endswith(".md") else write_text)(staged, text)
+    return work.root / output
+
+
+SUMMARY = "## tfdyno: a\n\nquick preset, 4 replicates, run 20260101T000000Z-0000\n"
+TABLE = "machine,target,node,run,case,study,workload,variant,device,size,params,status\n"
+
+
+@pytest.mark.parametrize("is_discarded_first", [False, True])
+def test_without_receipts_only_an_intact_report_is_replaced(work, is_discarded_first):
+    texts = {"results/summary.md": SUMMARY, "results/results.csv": TABLE}
+    for remark in ("", "one\n", "two\n"):
+        for output, text in texts.items():
+            with write(work, output, text).open("a") as file:
+                file.write(remark)
+        shutil.rmtree(work.root / ".tfdyno")
+        for output, text in texts.items():
+            if is_discarded_first:
+                work.discard(output)
+            write(work, output, text)
+    kept = {path.name: path.read_text()[-4:] for path in work.root.glob("results/*-kept-*")}
+    assert kept == {
+        "summary-kept-1.md": "one\n",
+        "summary-kept-2.md": "two\n",
+        "results-kept-1.csv": "tus\n",
+        "results-kept-2.csv": "one\n",
+        "results-kept-3.csv": "two\n",
+    }
+
+
+def test_an_edit_in_the_middle_of_a_large_table_is_seen(work):
+    path = write(work, "results/history.csv", TABLE + "1\n" * 1_000_000)
+    write(work, "results/history.csv", TABLE + "2\n" * 1_000_000)
+    assert len(tree(path.parent)) == 1
+    with path.open("r+b") as file:
+        file.seek(1_000_000)
+        file.write(b"33")
+    assert work.foreign("results/history.csv") == [path]
+
+
+def test_permissions_outlive_snakemakes_deleting_of_an_output(work):
+    path, folder = write(work, "results/summary.md", SUMMARY), fill(work)
+    for private, mode in ((path, 0o600), (folder, 0o750), (folder / "a", 0o640)):
+        private.chmod(mode)
+    work.discard("results/summary.md")
+    work.discard(SHARDS)
+    write(work, "results/summary.md", SUMMARY)
+    fill(work, a="1", b="2", c="3")
+    modes = [p.stat().st_mode & 0o777 for p in (path, folder, folder / "a", folder / "c")]
+    assert modes == [0o600, 0o750, 0o640, 0o640]
 
 
 def test_a_data_set_that_tfds_made_is_foreign(work):

@@ -25,7 +25,7 @@ def nested():
 def test_the_shards_are_the_same_whatever_the_guess(tfdyno, tmp_path, payloads, files):
     inputs = [make(tmp_path / f"in{n}", payloads) for n in range(files)]
     assert census.Guess(inputs, 1000, None).total == 1000 * files
-    tfdyno("split", *inputs, "--output", "out", "--shards", 4, "--index")
+    tfdyno("split", *inputs, "--output", "out", "--shards", 4, "--index", "--allow-duplicates")
     shards = sorted(tmp_path.glob("out/*-of-00004"))
     found = [list(records.read(shard)) for shard in shards]
     assert [payload for own in found for payload in own] == payloads * files

@@ -58,7 +58,9 @@ def test_a_tfds_folder_is_replaced_whole_or_not_at_all(tfdyno, toy, tmp_path):
     assert "is missing" in tfdyno(*split, 2, "--force", status=1).err
     assert contents(tmp_path / "new") == before
     next(toy.glob("*-test.*")).unlink()
-    assert "test has no files" in tfdyno("split", toy, "--output", "part", "--shards", 1).err
+    part = ("split", toy, "--output", "part", "--shards", 1)
+    assert "test has no files" in tfdyno(*part, status=1).err
+    tfdyno(*part, "--partial")
     tfdyno("verify", "part")
 
 

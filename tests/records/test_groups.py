@@ -43,7 +43,7 @@ def run_jobs(tmp_path):
 
 
 def joined(task, parts, folder):
-    assert groups.join(task, parts, folder).records == 60
+    assert [tally.records for tally in groups.join(task, parts, folder)] == [60]
     shards = sorted(folder.iterdir())
     assert shards[-1].name == "x.tfrecord-00004-of-00005"
     return [payload for shard in shards for payload in records.read(shard)]

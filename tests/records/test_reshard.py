@@ -234,7 +234,7 @@ def test_bad_requests(split, tmp_path, arguments, message):
 
 def test_bad_inputs(tfdyno, tmp_path):
     make(tmp_path / "a", RECORDS)
-    make(tmp_path / "b", RECORDS, "gzip")
+    make(tmp_path / "b", payloads(5, seed=1), "gzip")
     (tmp_path / "nothing").mkdir()
     for names, message in [
         (["a", "b"], "Give --compression"),
@@ -251,12 +251,6 @@ def test_two_writers_of_one_set_do_not_mix(split, tmp_path):
         assert "another process is writing" in split("--shards", 2, status=2)
 
 
-def test_a_set_with_a_gap_is_merged_only_when_its_files_are_named(tfdyno, tmp_path):
-    present = [make(tmp_path / f"d/x-0000{n}-of-00003", RECORDS) for n in (0, 2)]
-    assert "x-00001-of-00003 is missing" in tfdyno("merge", "d", "--output", "out", status=1).err
-    assert "warning" in tfdyno("merge", *present, "--output", "out").err
-
-
 @pytest.mark.parametrize(
     "present, missing",
     [
@@ -268,7 +262,7 @@ def test_a_set_with_a_gap_is_merged_only_when_its_files_are_named(tfdyno, tmp_pa
 )
 def test_missing_members(tmp_path, present, missing):
     files = [make(tmp_path / name, []) for name in present]
-    assert [path.name for path in shard_sets.missing_members(files[:1])] == missing
+    assert [gap.path.name for gap in shard_sets.missing_members(files[:1])] == missing
 
 
 def test_a_folder_of_many_sets_is_listed_once(tmp_path, monkeypatch):
@@ -311,7 +305,16 @@ def test_a_write_that_fails_for_lack_of_room_leaves_nothing(tmp_path):
 def long_job(tmp_path_factory):
     """Names one file many times over, so that it is still busy when the test acts."""
     source = make(tmp_path_factory.mktemp("long") / "a", [random.Random(0).randbytes(9)] * 200_000)
-    return [*COMMAND, "split", *[source] * 200, "--shards", "3", "--assign", "hash"]
+    return [
+        *COMMAND,
+        "split",
+        *[source] * 200,
+        "--shards",
+        "3",
+        "--assign",
+        "hash",
+        "--allow-duplicates",
+    ]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])

@@ -23,9 +23,9 @@ def data_set(tmp_path):
     return shutil.copytree(ROOT / "tests/stored/shards-format-1", tmp_path / "toy")
 
 
-def write_set(folder, name, total):
+def write_set(folder, name, total, records=RECORDS):
     for n in range(total):
-        make(folder / f"{name}.tfrecord-{n:05}-of-{total:05}", RECORDS[n::total])
+        make(folder / f"{name}.tfrecord-{n:05}-of-{total:05}", records[n::total])
 
 
 @pytest.mark.parametrize(
@@ -62,18 +62,36 @@ def test_two_complete_sets_of_one_name_are_refused(tfdyno, tmp_path, command, ot
     assert not (tmp_path / "out").exists()
 
 
-def test_different_sets_are_pooled_with_a_warning_that_names_them(tfdyno, tmp_path):
-    write_set(tmp_path / "d", "cats", 2)
-    write_set(tmp_path / "d", "dogs", 3)
-    write_set(tmp_path / "e", "dogs", 1)
-    warning = tfdyno("merge", "d", "e", "--output", "out").err
-    assert all(name in warning for name in ("warning", "d/cats", "d/dogs", "e/dogs"))
-    assert sorted(read(tmp_path / "out")) == sorted(RECORDS * 3)
+def test_different_sets_are_pooled_and_named(tfdyno, tmp_path):
+    records = payloads(36)
+    write_set(tmp_path / "d", "cats", 2, records[:12])
+    write_set(tmp_path / "d", "dogs", 3, records[12:24])
+    write_set(tmp_path / "e", "dogs", 1, records[24:])
+    note = tfdyno("merge", "d", "e", "--output", "out").err
+    assert all(name in note for name in ("d/cats", "d/dogs", "e/dogs"))
+    assert sorted(read(tmp_path / "out")) == sorted(records)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train.tfrecord", "test.tfrecord"),
+        ("TrainSet.tfrecord", "valid2.tfrecord"),
+        ("train-0-of-1", "validation-0-of-1"),
+        ("train/part-0", "val/part-0"),
+    ],
+)
+def test_splits_are_known_by_their_names_also_in_a_shells_glob(tfdyno, tmp_path, names):
+    files = [make(tmp_path / "d" / name, payloads(9, seed)) for seed, name in enumerate(names)]
+    for source in (["d/**/*"], sorted(files)):
+        assert "--mix-splits" in tfdyno("merge", *source, "--output", "out", status=2).err
+    assert "18 records" in tfdyno("merge", *files, "--output", "out", "--mix-splits").out
+    assert "records 18" in tfdyno("digest", *files).out
 
 
 @pytest.mark.parametrize("change", [lambda records: records[:-1], lambda records: records * 2])
 def test_a_shard_must_have_the_promised_count(tfdyno, data_set, change):
-    assert "warning" not in tfdyno("verify", data_set).err
+    assert "damaged" not in tfdyno("verify", data_set).err
     shard = data_set / "toy-train.tfrecord-00001-of-00002"
     shard.write_bytes(framed(change(list(read(shard)))))
     verdicts = json.loads(tfdyno("verify", data_set, "--json", status=1).out)
@@ -91,10 +109,15 @@ def test_verify_misses_a_whole_split_only_when_given_the_folder(tfdyno, data_set
     tfdyno("verify", "toy/toy-train*")
 
 
-@pytest.mark.parametrize(
-    "content, is_named",
-    [("", True), ('{"splits": [', True), ("[]", False), ('{"splits": {"train": 3}}', False)],
-)
-def test_metadata_that_cannot_be_used_stops_nothing(tfdyno, data_set, content, is_named):
+@pytest.mark.parametrize("content", ["", '{"splits": ['])
+def test_damaged_metadata_is_a_fault(tfdyno, data_set, content):
     (data_set / "dataset_info.json").write_text(content)
-    assert ("dataset_info.json is damaged" in tfdyno("verify", data_set).err) == is_named
+    assert f"BAD  {data_set}/dataset_info.json" in tfdyno("verify", data_set, status=1).out
+    assert "is damaged" in tfdyno("merge", "toy/toy-train*", "--output", "out", status=1).err
+    tfdyno("head", data_set)
+
+
+@pytest.mark.parametrize("content", ["[]", '{"splits": {"train": 3}}'])
+def test_another_programs_metadata_stops_nothing(tfdyno, data_set, content):
+    (data_set / "dataset_info.json").write_text(content)
+    tfdyno("verify", data_set)

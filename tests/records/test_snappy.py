@@ -35,3 +35,24 @@ def test_salvage_goes_on_with_the_next_block(tfdyno, tmp_path, at):
     assert "Snappy data is corrupt" in tfdyno("salvage", "a", "--output", "out", status=1).out
     saved = list(read(tmp_path / "out"))
     assert saved[:10] + saved[-10:] == RECORDS[:10] + RECORDS[-10:] and set(saved) < set(RECORDS)
+
+
+@pytest.mark.parametrize("records", [RECORDS, payloads(300, longest=5000), [bytes(700_000), b""]])
+def test_the_snappy_that_tensorflow_writes(tf, tfdyno, tmp_path, records):
+    path = tmp_path / "native.snappy"
+    writer = tf.data.experimental.TFRecordWriter(str(path), "SNAPPY")
+    writer.write(tf.data.Dataset.from_tensor_slices(records))
+    assert list(read(path)) == records
+    assert json.loads(tfdyno("verify", path, "--json").out)[0]["compression"] == "snappy"
+    path.write_bytes(path.read_bytes()[:-2])
+    assert "cut short" in tfdyno("verify", path, status=1).out
+
+
+def test_salvage_goes_on_with_tensorflows_next_chunk(tf, tfdyno, tmp_path):
+    records, path = payloads(600, longest=3000), tmp_path / "a"
+    writer = tf.data.experimental.TFRecordWriter(str(path), "SNAPPY")
+    writer.write(tf.data.Dataset.from_tensor_slices(records))
+    path.write_bytes(path.read_bytes()[:300_000] + path.read_bytes()[300_100:])
+    tfdyno("salvage", "a", "--output", "out", status=1)
+    saved = list(read(tmp_path / "out"))
+    assert saved[:10] + saved[-10:] == records[:10] + records[-10:] and set(saved) < set(records)

@@ -54,7 +54,7 @@ def web(served):
         server.shutdown()
 
 
-@pytest.mark.parametrize("address", ["set/", "set/*-of-2"])
+@pytest.mark.parametrize("address", ["set/", "set/*-of-2", "set/my%20x@2"])
 def test_a_listing_page_is_a_folder(tfdyno, tmp_path, web, address):
     tfdyno("split", f"{web}/{address}", "--output", "d", "--shards", 3)
     assert list(read(tmp_path / "d/my x.tfrecord-00002-of-00003")) == RECORDS[400:]

@@ -128,6 +128,30 @@ def test_a_run_needs_no_stdout(used):
     assert len(history(used)) == 2
 
 
+def test_a_copy_without_its_hidden_folder_loses_no_edit(used):
+    shutil.rmtree(used / ".tfdyno")
+    page = used / "results/report.html"
+    page.write_text(edited := page.read_text().replace("</h1>", ", as we see it</h1>"))
+    page.chmod(0o600)
+    assert "kept as report-kept-1.html" in run(used)
+    assert page.with_name("report-kept-1.html").read_text() == edited != page.read_text()
+    assert page.stat().st_mode & 0o777 == 0o600 and not any(used.glob("results/summary-kept*"))
+
+
+def test_reshard_replaces_other_records_only_when_told_to(tmp_path):
+    def reshard(*options, status=0):
+        settings = f"reshard={{files: '{tmp_path / 'in'}', shards: 2, jobs: 1}}"
+        return run(tmp_path, "--set", settings, *options, verb="reshard", status=status)
+
+    parts = [make(tmp_path / f"in/part-{seed}", payloads(50, seed)) for seed in (1, 2)]
+    reshard()
+    old = contents(folder := tmp_path / "data/resharded/records")
+    parts[0].unlink()
+    assert "100 there, and 50 in the inputs" in reshard(status=2)
+    assert contents(folder) == old
+    assert "all 50 records" in reshard("--force")
+
+
 def test_reshard_keeps_the_old_set_until_there_is_a_new_one(tmp_path):
     def reshard(files, shards, status=0):
         settings = f"reshard={{files: '{files}', shards: {shards}}}"

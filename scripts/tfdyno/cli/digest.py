@@ -4,20 +4,20 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from tfdyno.cli.record_options import add_command, remarked
+from tfdyno.cli.record_options import add_allowances, add_command, whole_inputs
 from tfdyno.cli.terminal import progress_bar, show
 
 
 def add_to(commands: Any) -> None:
     summary = "print a digest that ignores order, sharding and compression"
-    add_command(commands, "digest", summary, _run, json="print an object: records and digest")
+    as_json = "print an object: records and digest"
+    add_allowances(add_command(commands, "digest", summary, _run, json=as_json), may_mix=False)
 
 
 def _run(arguments: Namespace) -> int:
-    from tfdyno.records import digests, inputs, reshard
+    from tfdyno.records import digests, reshard
 
-    inputs.warn_of_gaps(found := inputs.find(arguments.inputs))
-    files = remarked(found).files
+    files = whole_inputs(arguments)
     with progress_bar(files) as progress:
         options = reshard.Options(max_record_size=arguments.max_record_size, progress=progress)
         tally = digests.Tally.of(reshard.read_each(files, options))

@@ -4,26 +4,34 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from tfdyno.cli.record_options import add_command, add_shuffle, remarked, writing
+from tfdyno.cli.record_options import (
+    add_allowances,
+    add_command,
+    add_shuffle,
+    whole_inputs,
+    writing,
+)
 from tfdyno.cli.terminal import show
 from tfdyno.errors import BadRequest
 from tfdyno.text import counted
 
 
 def add_to(commands: Any) -> None:
-    add_shuffle(add_command(commands, "merge", "join files into one", _run, output="FILE"))
+    merge = add_command(commands, "merge", "join files into one", _run, output="FILE")
+    add_shuffle(merge)
+    add_allowances(merge)
 
 
 def _run(arguments: Namespace) -> int:
-    from tfdyno.records import inputs, reshard
+    from tfdyno.records import replacing, reshard
 
     is_piped = arguments.output == "-"
     if is_piped and sys.stdout.isatty():
         raise BadRequest("--output - is standard output, which is a terminal. Pipe it somewhere.")
-    files = remarked(inputs.find_whole(arguments.inputs)).files
+    files = whole_inputs(arguments)
     with writing(arguments, files, passes=1 + arguments.shuffle) as options:
         if is_piped:
-            reshard.refuse_input_as_output(1, files)
+            replacing.refuse_input_as_output(1, files)
             with open(1, "wb", closefd=False) as pipe:
                 total = reshard.merge_into_pipe(files, pipe, options)
         else:

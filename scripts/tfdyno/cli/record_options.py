@@ -20,9 +20,15 @@ if TYPE_CHECKING:
     from tfdyno.records.inputs import Inputs
     from tfdyno.records.reshard import Options
     from tfdyno.records.streamed import Source
+    from tfdyno.records.wholeness import Allowed
 
 EACH_FILE = "print a list with an object for each file"
-_ON_DISK = "files, folders or globs"
+ALLOWANCES = {
+    "partial": "go on although shards or subfolders are left out",
+    "allow_duplicates": "read the inputs as given, even if they repeat each other",
+    "mix_splits": "pour splits such as train and test into one",
+}
+_ON_DISK = "files, folders, globs or NAME@N"
 _ANYWHERE = f"{_ON_DISK}, also at URLs; pipes; - for standard input"
 
 
@@ -53,7 +59,7 @@ def add_command(
             "--compression",
             type=str.lower,
             choices=("none", "gzip", "zlib"),
-            help="default: the input's",
+            help="default: what the output's ending says, or else the input's",
         )
         option("--force", action="store_true", help="replace an existing output")
         option("--sync", action="store_true", help="flush the output to disk before ending")
@@ -67,6 +73,31 @@ def add_command(
 
     parser.set_defaults(handler=handler)
     return parser
+
+
+def add_allowances(parser: ArgumentParser, may_mix: bool = True) -> None:
+    """For a command that takes its inputs as one data set."""
+    for key, purpose in ALLOWANCES.items():
+        if may_mix or key != "mix_splits":
+            parser.add_argument(f"--{key.replace('_', '-')}", action="store_true", help=purpose)
+
+
+def allowed_by(arguments: Namespace) -> "Allowed":
+    from tfdyno.records.wholeness import Allowed
+
+    may_mix = getattr(arguments, "mix_splits", True)
+    return Allowed(arguments.partial, arguments.allow_duplicates, may_mix)
+
+
+def whole_inputs(arguments: Namespace, found: "Inputs | None" = None) -> list["Source"]:
+    from tfdyno.records import inputs, wholeness
+
+    found = found or inputs.find(arguments.inputs, arguments.allow_duplicates)
+    output = getattr(arguments, "output", None)
+    output = output if isinstance(output, Path) else None
+    limit = arguments.max_record_size
+    note(*wholeness.require(remarked(found), allowed_by(arguments), limit, output))
+    return found.files
 
 
 def add_shuffle(parser: ArgumentParser) -> None:
@@ -121,15 +152,12 @@ def size(text: str) -> int:
 
 
 def remarked(found: "Inputs") -> "Inputs":
-    if others := found.passed_over:
-        rest = f" and {len(others) - 1} more" if len(others) > 1 else ""
-        show(f"note: passed over {others[0]}{rest}: subfolders, or not records", file=sys.stderr)
-    warn(found.warnings)
+    note(*found.remarks)
     return found
 
 
-def warn(warnings: Sequence[str]) -> None:
-    show(*(f"warning: {warning}" for warning in warnings), file=sys.stderr)
+def note(*texts: str) -> None:
+    show(*(f"note: {text}" for text in texts), file=sys.stderr)
 
 
 @contextmanager
@@ -138,7 +166,7 @@ def writing(
 ) -> Iterator["Options"]:
     from tfdyno.records import inputs, reshard
 
-    warn(inputs.recover_folders([str(arguments.output)]))
+    note(*inputs.recover_folders([str(arguments.output)]))
     with progress_bar(files, passes) as progress:
         try:
             yield reshard.Options(
@@ -148,6 +176,7 @@ def writing(
                 arguments.max_record_size,
                 progress,
                 _seed(arguments),
+                note,
             )
         except BrokenPipeError:
             raise

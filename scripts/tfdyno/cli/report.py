@@ -16,15 +16,15 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser("report", help="write one page from stored runs")
     parser.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help=RUN_SOURCE)
     parser.add_argument("--output", type=Path, required=True, metavar="FILE", help="HTML, or a .md")
-    parser.add_argument("--force", action="store_true", help="replace a file that is no report")
+    parser.add_argument("--force", action="store_true", help="replace a file that may hold edits")
     parser.set_defaults(handler=_report)
 
 
 def _report(arguments: argparse.Namespace) -> int:
     from tfdyno.analysis import history
     from tfdyno.analysis.archive import Archive
-    from tfdyno.files import write_text
     from tfdyno.ownership.reports import replacing_report
+    from tfdyno.ownership.seals import write_sealed
     from tfdyno.report import contents, page, summary
 
     output = arguments.output.expanduser()
@@ -39,7 +39,7 @@ def _report(arguments: argparse.Namespace) -> int:
         show_skipped(archive.unreadable)
         gathered = contents.gather(_subject(sources, archive), archive)
         is_markdown = output.suffix.lower() == ".md"
-        write_text(staged, (summary.markdown if is_markdown else page.render)(gathered))
+        write_sealed(staged, (summary.markdown if is_markdown else page.render)(gathered))
     show(f"report: {output.absolute()}")
     return 0
 

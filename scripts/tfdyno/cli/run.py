@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfdyno.cli.record_options import ALLOWANCES
 from tfdyno.cli.terminal import show
 from tfdyno.errors import BadRequest
 
@@ -18,6 +19,7 @@ _COMMANDS = {
     "prepare": "build every environment and fetch the data; measure nothing",
     "reshard": "reshard the TFRecord files in reshard.files, as parallel jobs",
 }
+_RESHARD_FLAGS = ALLOWANCES | {"force": "replace an earlier set that holds other records"}
 
 
 def add_to(commands: Any) -> None:
@@ -25,6 +27,14 @@ def add_to(commands: Any) -> None:
         parser = commands.add_parser(name, help=purpose)
         add_options(parser, may_be_dry=name == "run")
         parser.set_defaults(handler=_run, goal=None if name == "run" else name)
+        for key, purpose in _RESHARD_FLAGS.items() if name == "reshard" else ():
+            parser.add_argument(
+                f"--{key.replace('_', '-')}",
+                action="append_const",
+                dest="set",
+                const=f"reshard.{key}=true",
+                help=purpose,
+            )
 
 
 def add_options(parser: argparse.ArgumentParser, may_be_dry: bool) -> None:
@@ -95,7 +105,8 @@ def start(arguments: argparse.Namespace, directory: Path, settings: "Config") ->
         require_files_to_reshard(settings.reshard, directory / paths.RESHARDED)
         from tfdyno.records.groups import Task
 
-        Task.find(**vars(settings.reshard))  # refuses bad input once, not in each job
+        # Refuses bad input before any job.
+        Task.find(**vars(settings.reshard), output=directory / paths.RESHARDED)
     profile = arguments.profile and _find_profile(arguments.profile, paths.ROOT / "profiles")
     if arguments.dry_run:
         if extra:

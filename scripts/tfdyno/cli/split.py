@@ -6,10 +6,13 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from tfdyno.cli.record_options import (
+    add_allowances,
     add_command,
     add_shuffle,
+    allowed_by,
     remarked,
     size,
+    whole_inputs,
     whole_number,
     writing,
 )
@@ -36,6 +39,7 @@ def add_to(commands: Any) -> None:
     split.add_argument("--name", help="NAME.tfrecord-00000-of-00010 (default: from the input)")
     split.add_argument("--index", action="store_true", help="write a DALI index beside each file")
     add_shuffle(split)
+    add_allowances(split)
 
 
 def _run(arguments: Namespace) -> int:
@@ -51,15 +55,15 @@ def _run(arguments: Namespace) -> int:
     )
     layout = Layout(*ways, assign=arguments.assign)
     passes = 2 if layout.needs_total or arguments.shuffle else 1
-    found = inputs.find(arguments.inputs)
-    if tfds := tfds_folders.choose(found, _obstacle_to_tfds(arguments)):
+    found = inputs.find(arguments.inputs, arguments.allow_duplicates)
+    if tfds := tfds_folders.choose(found, _obstacle_to_tfds(arguments), allowed_by(arguments)):
         with writing(arguments, remarked(found).files, passes) as options:
             counts = tfds_folders.split(tfds, arguments.output, layout, options, arguments.index)
         for name, own in counts.items():
             show(f"wrote {counted(sum(own), 'record')} to {counted(len(own), 'file')} of {name}")
         show(f"{arguments.output} is a TFDS folder")
         return 0
-    files = remarked(inputs.require_one_whole(found)).files
+    files = whole_inputs(arguments, found)
     name = default_name(files) if arguments.name is None else arguments.name
     with writing(arguments, files, passes) as options:
         written = reshard.split(files, arguments.output, name, layout, options, arguments.index)

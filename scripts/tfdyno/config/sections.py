@@ -106,7 +106,9 @@ class ClusterSettings:
 
 @dataclass(frozen=True)
 class ReshardSettings:
-    files: PathText | None = setting(None, "a glob or folder of TFRecords, for `tfdyno reshard`")
+    files: PathText | None = setting(
+        None, "a glob, folder or `NAME@N` of TFRecords, for `tfdyno reshard`"
+    )
     name: Word = setting("records", "the shards go to `data/resharded/NAME/`")
     shards: FileCount = setting(100, "how many to write")
     jobs: FileCount = setting(8, "each takes a group of the files")
@@ -115,6 +117,10 @@ class ReshardSettings:
     )
     shuffle: bool = setting(False, "put all records in random order, across the jobs")
     seed: Annotated[int, Range(0, 2**63 - 1)] = setting(0, "of that order")
+    partial: bool = setting(False, "go on although shards or subfolders are left out")
+    allow_duplicates: bool = setting(False, "go on although some files repeat others")
+    mix_splits: bool = setting(False, "pour splits such as `train` and `test` into one")
+    force: bool = setting(False, "replace an earlier set that holds other records")
 
 
 SECTIONS: dict[str, type] = {

@@ -1,18 +1,21 @@
 """The one rule for a work directory: replace or delete only what tfdyno made.
 
 An output is tfdyno's if its receipt lists it as it is now. Without a receipt, as in a directory
-from the first release or one whose .tfdyno was deleted, its content decides.
+from the first release or one whose .tfdyno was deleted, its content decides. That cannot show an
+edit to a table of results or to an unsealed report, so those are renamed rather than replaced.
 """
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
-from tfdyno import staging
+from tfdyno import permissions, staging, streams
 from tfdyno.errors import BadRequest
-from tfdyno.ownership import signatures
-from tfdyno.ownership.receipts import Receipt
+from tfdyno.ownership import seals, signatures
+from tfdyno.ownership.receipts import Receipt, placeholder_for
 from tfdyno.ownership.signatures import SNAKEMAKE_STAMP
 from tfdyno.text import first_few
 
@@ -42,7 +45,7 @@ class WorkDirectory:
             if not _is_file(path):
                 return [path]
             is_own = receipt.lists(path) if receipt else signatures.is_own_file(self.root, output)
-            return [] if is_own else [path]
+            return [] if is_own or _is_sealed_result(path) else [path]
         if signatures.is_file_output(output):
             return [path]
         members = sorted(path.iterdir())
@@ -75,11 +78,35 @@ class WorkDirectory:
         foreign = set(self.foreign(output))
         if foreign & {path, *path.parents}:
             return
+        self._remember_permissions(output)
+        self._keep_if_unproven(output)
         # What vouches for the others goes last, in case this is interrupted.
         for file in sorted(set(files) - foreign, key=signatures.is_evidence):
             file.unlink(missing_ok=True)
         with suppress(OSError):
             path.rmdir()
+
+    def _keep_if_unproven(self, output: str | Path) -> None:
+        path = self.root / output
+        if not (signatures.is_result(path) and path.is_file() and path.stat().st_size):
+            return
+        receipt = Receipt.load(self.root, output)
+        if not ((receipt and receipt.proves(path)) or seals.is_intact(path)):
+            names = (path.with_stem(f"{path.stem}-kept-{number}") for number in count(1))
+            kept = path.rename(next(name for name in names if not os.path.lexists(name)))
+            streams.tell(f"{output} may hold your edits, so it was kept as {kept.name}")
+
+    def _remember_permissions(self, output: str | Path) -> None:
+        """In empty files, since Snakemake deletes an output before the job that makes it anew."""
+        path, placeholder = self.root / output, placeholder_for(self.root, output)
+        if path.exists() and path.suffix != ".log":
+            shutil.rmtree(placeholder.parent, ignore_errors=True)
+            (placeholder if path.is_dir() else placeholder.parent).mkdir(
+                parents=True, exist_ok=True
+            )
+            for file in path.iterdir() if path.is_dir() else [path]:
+                (placeholder / file.relative_to(path)).touch()
+            permissions.inherit([placeholder], [path])
 
     @contextmanager
     def making(self, output: str | Path) -> Iterator[Path]:
@@ -90,10 +117,20 @@ class WorkDirectory:
             yield folder / path.name
             made, earlier = Receipt.of(folder / path.name), Receipt.of(path)
             self.require_own([output])
+            self._remember_permissions(output)
+            self._keep_if_unproven(output)
+            placeholder = placeholder_for(self.root, output)
+            permissions.inherit([folder / path.name], [placeholder])
             # A kill between these lines must leave either version recognised.
             Receipt(made.marks, earlier.marks).save(self.root, output)
             staging.publish({folder / path.name: path}, [path])
             made.save(self.root, output)
+            shutil.rmtree(placeholder.parent, ignore_errors=True)
+
+
+def _is_sealed_result(path: Path) -> bool:
+    """As `tfdyno report --output` leaves one, without a receipt."""
+    return signatures.is_result(path) and seals.is_intact(path)
 
 
 def _is_file(path: Path) -> bool:

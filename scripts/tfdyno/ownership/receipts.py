@@ -6,21 +6,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfdyno.files import digest, read_state, write_json
+from tfdyno.ownership.signatures import is_result
 
 _FOLDER = ".tfdyno/made"
 _READ_WHOLE = 1 << 20
-_READ_AT_EACH_END = 1 << 16  # of a larger file, since a shard set can hold terabytes
+_READ_AT_EACH_END = 1 << 16  # of a larger data file, since a shard set can hold terabytes
 
 
-def _mark(path: Path) -> str:
+def _mark(path: Path, is_whole: bool) -> str:
     """The size and a hash. Not the modification time, which copying the directory changes."""
     size = path.stat().st_size
     with path.open("rb") as file:
-        content = file.read(_READ_WHOLE if size <= _READ_WHOLE else _READ_AT_EACH_END)
-        if size > _READ_WHOLE:
+        if is_whole or size <= _READ_WHOLE:
+            content = hashlib.file_digest(file, "sha256")
+        else:
+            content = hashlib.sha256(file.read(_READ_AT_EACH_END))
             file.seek(-_READ_AT_EACH_END, os.SEEK_END)
-            content += file.read()
-    return f"{size}-{hashlib.sha256(content).hexdigest()[:16]}"
+            content.update(file.read())
+    return f"{size}-{content.hexdigest()[:16]}"
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -31,6 +34,11 @@ def _place(root: Path, output: str | Path) -> Path:
     return root / _FOLDER / f"{digest(os.path.relpath(root / output, root))}.json"
 
 
+def placeholder_for(root: Path, output: str | Path) -> Path:
+    """Alone in a folder of its own."""
+    return _place(root, output).with_suffix("") / Path(output).name
+
+
 @dataclass(frozen=True)
 class Receipt:
     marks: dict[str, str]  # by file name
@@ -38,7 +46,7 @@ class Receipt:
 
     @classmethod
     def of(cls, path: Path) -> "Receipt":
-        return cls({file.name: _mark(file) for file in _files_at(path)})
+        return cls({file.name: _mark(file, is_result(file)) for file in _files_at(path)})
 
     @classmethod
     def load(cls, root: Path, output: str | Path) -> "Receipt | None":
@@ -53,8 +61,17 @@ class Receipt:
 
     def lists(self, file: Path) -> bool:
         """Whether the file is as tfdyno left it, or has been emptied, as by a power cut."""
-        known = {marks[file.name] for marks in (self.marks, self.earlier) if file.name in marks}
-        return bool(known) and (not file.stat().st_size or _mark(file) in known)
+        known = self._known(file)
+        if not (known and file.stat().st_size):
+            return bool(known)
+        return _mark(file, is_whole=False) in known or (is_result(file) and self.proves(file))
+
+    def proves(self, file: Path) -> bool:
+        """Whether not one byte of it has changed."""
+        return _mark(file, is_whole=True) in self._known(file)
+
+    def _known(self, file: Path) -> set[str]:
+        return {marks[file.name] for marks in (self.marks, self.earlier) if file.name in marks}
 
     def is_met_by(self, path: Path) -> bool:
         sizes = {file.name: file.stat().st_size for file in _files_at(path)}

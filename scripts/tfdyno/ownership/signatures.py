@@ -40,8 +40,9 @@ def _starts_like(path: Path, pattern: bytes) -> bool:
         return bool(re.search(pattern, file.read(_HEAD_BYTES)))
 
 
-def is_report(path: Path) -> bool:
-    return _starts_like(path, _PAGE) or _starts_like(path, _SUMMARY)
+def is_result(path: Path) -> bool:
+    """Whether it is of a kind that people edit: a report or a table."""
+    return path.suffix in (".html", ".md", ".csv")
 
 
 def is_file_output(output: str | Path) -> bool:

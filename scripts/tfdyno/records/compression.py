@@ -4,12 +4,14 @@ import re
 import struct
 import zlib
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from tfdyno.errors import BadRequest
 from tfdyno.files import read_fully
-from tfdyno.records import hadoop_snappy
+from tfdyno.records import snappy
 from tfdyno.records.damage import BrokenStream
 from tfdyno.records.framing import HEADER, find_header
 
@@ -23,11 +25,13 @@ except ImportError:
     _LEVEL = 6
 
 COMPRESSIONS = ("none", "gzip", "zlib")  # that can be written
+_BY_ENDING = {".gz": "gzip", ".gzip": "gzip", ".zlib": "zlib", ".zz": "zlib"}
+_NOT_WRITTEN = (".snappy", ".sz", ".zst", ".bz2", ".xz", ".lz4", ".zip")
 GZIP_MAGIC = b"\x1f\x8b\x08"
 STREAM_STARTS = {
     "gzip": re.compile(GZIP_MAGIC),
     "zlib": re.compile(rb"\x78[\x01\x5e\x9c\xda]"),
-    "snappy": re.compile(rb"(?s)\0(?!\0{3})...\0(?!\0{3})..."),
+    "snappy": re.compile(rb"(?s)\0(?!\0{3})...(?!\0{4})...."),
 }
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _READ_SIZE = 1 << 17
@@ -56,7 +60,7 @@ def detect(file: BinaryIO) -> str:
     if _starts_with_header(file):
         return "none"
     file.seek(0)
-    head = read_fully(file, hadoop_snappy.HEAD)
+    head = read_fully(file, snappy.HEAD)
     if starts_stream(head, "gzip"):
         return "gzip"
     if starts_stream(head, "zlib"):
@@ -66,12 +70,22 @@ def detect(file: BinaryIO) -> str:
         except zlib.error:
             return "none"
         return "zlib"
-    return "snappy" if hadoop_snappy.is_start(head, str(file.name)) else "none"
+    return "snappy" if snappy.is_start(head, str(file.name)) else "none"
 
 
 def as_output(compression: str) -> str:
     """Snappy is only read."""
     return compression if compression in COMPRESSIONS else "none"
+
+
+def named_by(output: Path) -> str | None:
+    """The compression that its ending promises a reader."""
+    if (ending := output.suffix.lower()) in _NOT_WRITTEN:
+        raise BadRequest(
+            f"{output} ends in {ending}, which tfdyno cannot write. "
+            "End it in .gz for gzip, in .zlib for zlib, or in .tfrecord."
+        )
+    return _BY_ENDING.get(ending)
 
 
 def inflate(file: BinaryIO, compression: str, start: int = 0) -> Iterator[bytes]:
@@ -82,7 +96,7 @@ def inflate(file: BinaryIO, compression: str, start: int = 0) -> Iterator[bytes]
         if not head:
             return
         if compression == "snappy":
-            start = yield from hadoop_snappy.unpack_block(file, start)
+            start = yield from snappy.unpack_next(file, start)
             continue
         if not starts_stream(head, compression):
             cause = f"junk follows the {compression} data, from byte {start} of the file"

@@ -3,8 +3,6 @@
 A shuffle has a stage before that, in which each job deals its records to all the jobs, by key.
 """
 
-import os
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate, chain, pairwise
@@ -14,12 +12,13 @@ import numpy as np
 
 from tfdyno.errors import TfdynoError
 from tfdyno.files import read_json, stamp_files, write_json
-from tfdyno.records import inputs, reshard, shuffling, tfds_folders
+from tfdyno.records import inputs, reshard, shuffling, tfds_folders, wholeness
 from tfdyno.records.assignment import deal_by_count
 from tfdyno.records.buckets import Bucket, fill_buckets
 from tfdyno.records.digests import Tally
 from tfdyno.records.layout import Layout, shard_name
 from tfdyno.records.reader import read_blocks
+from tfdyno.records.replacing import link_or_copy
 from tfdyno.records.writer import ShardWriter
 
 _RECEIPT = "receipt.json"
@@ -35,7 +34,8 @@ class Task:
     compression: str | None = None
     seed: int | None = None
     tfds: tfds_folders.TfdsFolder | None = None
-    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    force: bool = False
 
     @classmethod
     def find(
@@ -47,17 +47,27 @@ class Task:
         compression: str | None,
         shuffle: bool,
         seed: int,
+        partial: bool = False,
+        allow_duplicates: bool = False,
+        mix_splits: bool = False,
+        force: bool = False,
+        output: Path | None = None,
     ) -> "Task":
-        """From the config's `reshard`."""
-        found = inputs.find([files or ""])
-        is_packed = compression not in (None, "none")
-        tfds = tfds_folders.choose(found, "TFDS cannot read reshard.compression" * is_packed)
-        sets = tfds.splits if tfds else {name: inputs.require_one_whole(found).files}
+        """From the config's `reshard`. With `output`, it also checks that the inputs are whole.
+
+        That may read them all, so only one job asks for it.
+        """
+        found = inputs.find([files or ""], allow_duplicates)
+        allowed = wholeness.Allowed(partial, allow_duplicates, mix_splits)
+        obstacle = "TFDS cannot read reshard.compression" * (compression not in (None, "none"))
+        tfds = tfds_folders.choose(found, obstacle, allowed)
+        if output and not tfds:
+            found.notes += wholeness.require(found, allowed, output=output)
+        sets = tfds.splits if tfds else {name: found.files}
         local = {key: inputs.Inputs(list(own)).on_disk("reshard") for key, own in sets.items()}
         compression = compression or reshard.common_compression(found.files)
-        return cls(
-            local, jobs, shards, compression, seed if shuffle else None, tfds, found.warnings
-        )
+        order = seed if shuffle else None
+        return cls(local, jobs, shards, compression, order, tfds, found.remarks, force)
 
     def parts(self, number: int) -> Iterator["_Part"]:
         """That job's part of each set. A set with few files leaves the last jobs none."""
@@ -137,27 +147,23 @@ def reshard_group(task: Task, number: int, folder: Path, scattered: Sequence[Pat
         write_json(own / _RECEIPT, receipt | {"shards": shards})
 
 
-def join(task: Task, jobs: Sequence[Path], folder: Path) -> Tally:
-    """Put the jobs' shards in `folder`, under their final names, if they hold what was read."""
+def join(task: Task, jobs: Sequence[Path], folder: Path) -> list[Tally]:
+    """Put the jobs' shards in `folder`, if they hold what was read. Returns each set's tally."""
     checked = {
         name: _checked_shards(files, [p for job in jobs if (p := job / str(place)).exists()])
         for place, (name, files) in enumerate(task.sets.items())
     }
     folder.mkdir()
-    everything, counts = Tally(), {}
+    counts = {}
     for name, shards in checked.items():
         for number, path in enumerate(shards):
-            final = folder / shard_name(name, number, len(shards))
-            try:
-                os.link(path, final)  # the part stays whole, in case this job is killed
-            except OSError:
-                shutil.copyfile(path, final)
+            # The part stays whole, in case this job is killed.
+            link_or_copy(path, folder / shard_name(name, number, len(shards)))
         counts[name] = [tally.records for tally in shards.values()]
-        everything = sum(shards.values(), everything)
     if task.tfds:
         for name, content in task.tfds.metadata(counts, keeps_order=task.seed is None).items():
             (folder / name).write_bytes(content)
-    return everything
+    return [sum(shards.values(), Tally()) for shards in checked.values()]
 
 
 def _checked_shards(files: Sequence[Path], parts: Sequence[Path]) -> dict[Path, Tally]:

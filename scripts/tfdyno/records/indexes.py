@@ -18,21 +18,18 @@ import numpy as np
 
 from tfdyno.errors import BadRequest
 from tfdyno.files import digest
-from tfdyno.records import framing, inputs, native
+from tfdyno.records import framing, inputs, native, wholeness
 from tfdyno.records.damage import DamagedFile
 from tfdyno.records.framing import FOOTER, HEADER, OVERHEAD
 from tfdyno.records.reader import CHANGED, DEFAULT_MAX_RECORD_SIZE, compression_of, read_blocks
-from tfdyno.records.reshard import Options, check_outputs, read_each
+from tfdyno.records.replacing import check_outputs, index_of
+from tfdyno.records.reshard import Options, read_each
 from tfdyno.records.writer import index_lines
 from tfdyno.staging import publish, require_unchanged, snapshot, staging_folder
 
 _HEADERS_CHECKED = 16
 _MOST_OPEN = 64
 PathLike = str | os.PathLike[str]
-
-
-def index_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.idx")
 
 
 def require_uncompressed(files: Iterable[Path]) -> None:
@@ -91,7 +88,7 @@ class Indexed:
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     ) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
-        files = [file.absolute() for path in given for file in _files_at(os.fspath(path))]
+        files = [file.absolute() for path in given for file in _files_at(path, max_record_size)]
         require_uncompressed(files)
         self._files = [_survey(path, max_record_size) for path in files]
         self._firsts = [0, *accumulate(len(file.bounds) - 1 for file in self._files)]
@@ -133,10 +130,13 @@ class Indexed:
         raise DamagedFile(Path(file.path), record, start, cause)
 
 
-def _files_at(argument: str) -> Sequence[Path]:
+def _files_at(argument: PathLike, max_record_size: int) -> Sequence[Path]:
     if Path(argument).is_file():
         return [Path(argument)]
-    return inputs.find_whole([argument]).on_disk("Indexed")
+    found = inputs.find([os.fspath(argument)])
+    files = found.on_disk("Indexed")
+    wholeness.require(found, wholeness.Allowed(), max_record_size)
+    return files
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:

@@ -3,18 +3,23 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from tfdyno import staging
 from tfdyno.errors import BadRequest, TfdynoError
-from tfdyno.files import COMPANION, natural_key
+from tfdyno.files import COMPANION, expanded, natural_key
 from tfdyno.records import promises, shard_sets
 from tfdyno.records.compression import starts_like_records
-from tfdyno.records.reader import open_input
-from tfdyno.records.remote import Location, Url, is_url, located
+from tfdyno.records.reader import holds_records, open_input
+from tfdyno.records.remote import Location, Url, is_url
 from tfdyno.records.streamed import STANDARD, Pipe, Source, Stream
+from tfdyno.text import first_few
+
+_MOST_SEARCHED = 1000  # entries below a subfolder
 
 
 @dataclass
@@ -22,8 +27,20 @@ class Inputs:
     files: list[Source] = field(default_factory=list)
     listings: list[list[Location]] = field(default_factory=list)  # what each folder or glob gave
     folders: list[Location] = field(default_factory=list)  # those that were named whole
-    passed_over: list[Location] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    subfolders: list[Location] = field(default_factory=list)  # passed over, as are these:
+    companions: list[Location] = field(default_factory=list)
+    damaged_metadata: list[Location] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def remarks(self) -> list[str]:
+        """All that the user should hear of."""
+        others = list(map(str, (*self.companions, *self.subfolders)))
+        return [
+            *[f"passed over {first_few(others, 1)}: subfolders, or not records"] * bool(others),
+            *self.notes,
+            *(f"{info} is damaged, so no count is checked" for info in self.damaged_metadata),
+        ]
 
     def on_disk(self, user: str) -> list[Path]:
         for stream in (file for file in self.files if isinstance(file, Stream)):
@@ -31,38 +48,77 @@ class Inputs:
         return [file for file in self.files if isinstance(file, Path)]
 
 
-def find(arguments: Sequence[str]) -> Inputs:
+def find(arguments: Sequence[str], keep_duplicates: bool = False) -> Inputs:
     if arguments.count(STANDARD) > 1:
         raise BadRequest("standard input can be read only once. Give - once.")
-    inputs = Inputs(warnings=recover_folders([text for text in arguments if not is_url(text)]))
+    inputs = Inputs(notes=recover_folders([text for text in arguments if not is_url(text)]))
     # A shell puts part-10 before part-2. Any other order is the user's own, and is kept.
     from_shell = list(arguments) in (sorted(arguments), sorted(arguments, key=_collation_key))
     for argument in sorted(arguments, key=natural_key) if from_shell else arguments:
         place = _place(argument)
-        entries = None if isinstance(place, Pipe) else _entries(place)
-        if entries is None:
+        if not isinstance(place, Pipe) and (entries := _entries(place)) is not None:
+            _add_listing(inputs, place, entries)
+        # A shell's `shards/*` includes the indexes and the metadata.
+        elif isinstance(place, Path) and arguments[1:] and _is_companion(place):
+            inputs.companions.append(place)
+        else:
             inputs.files.append(place)
-            continue
-        assert not isinstance(place, Pipe)
-        is_folder = place.is_dir() if isinstance(place, Path) else not place.is_glob
-        if not (entries or is_folder):
-            raise _no_match(str(place) if isinstance(place, Url) else argument)
-        listing = []
-        for entry in sorted(entries, key=natural_key):
-            if entries[entry] and _is_input(entry):
-                listing.append(entry)
-            elif not entry.name.startswith("."):
-                inputs.passed_over.append(entry)
-        if not listing:
-            raise BadRequest(f"{place} has no TFRecord files. For subfolders, use a '**/*' glob.")
-        inputs.files += listing
-        inputs.listings.append(listing)
-        inputs.folders += [place / "" if isinstance(place, Url) else place] * is_folder
+    if not inputs.files:
+        raise BadRequest(f"none of {first_few(list(arguments))} is a TFRecord file.")
     for path in (file for file in inputs.files if isinstance(file, Path)):
         open_input(path).close()  # so that a bad request fails before hours of work
-    for info in promises.damaged_metadata(inputs.files):
-        inputs.warnings.append(f"{info} is damaged, so its counts and splits are not checked")
+    if not keep_duplicates:
+        _keep_each_once(inputs)
+    inputs.damaged_metadata = promises.damaged_metadata(inputs.files)
     return inputs
+
+
+def _add_listing(inputs: Inputs, place: Location, entries: Mapping[Location, bool]) -> None:
+    is_folder = place.is_dir() if isinstance(place, Path) else not place.is_pattern
+    if not (entries or is_folder):
+        raise _no_match(str(place))
+    listing: list[Location] = []
+    for entry in sorted((e for e in entries if not e.name.startswith(".")), key=natural_key):
+        if not entries[entry]:
+            inputs.subfolders.append(entry)
+        else:
+            (inputs.companions if _is_companion(entry) else listing).append(entry)
+    if not listing:
+        raise BadRequest(f"{place} has no TFRecord files. For subfolders, use a '**/*' glob.")
+    inputs.files += listing
+    inputs.listings.append(listing)
+    inputs.folders += [place / "" if isinstance(place, Url) else place] * is_folder
+
+
+def _keep_each_once(inputs: Inputs) -> None:
+    """Of a file's several names, that of a shard counts first, and that of a link last."""
+    names: dict[object, list[Source]] = {}
+    for source in inputs.files:
+        # A store of files by their content links all empty shards to one.
+        is_file = isinstance(source, Path) and source.stat().st_size
+        names.setdefault(os.path.realpath(str(source)) if is_file else source, []).append(source)
+    inputs.files, others = [], []
+    for same in names.values():
+        kept = min(same, key=lambda s: (not shard_sets.is_member(s), os.path.islink(str(s))))  # noqa: PTH114
+        inputs.files.append(kept)
+        others += [f"{name} is {kept}" for name in dict.fromkeys(same) if name != kept]
+    if others:
+        inputs.notes.append(f"reading each file once: {first_few(others, 3)}")
+    elif repeated := [str(same[0]) for same in names.values() if same[1:]]:
+        inputs.notes.append(f"reading each file once: {first_few(repeated, 3)} came again")
+
+
+def record_files_below(folder: Location) -> Iterator[Location]:
+    """Those among its first entries, and its subfolders', which can be read."""
+    due = [(folder, False)]
+    for place, is_file in islice(due, _MOST_SEARCHED):
+        with suppress(TfdynoError, OSError):
+            if not is_file:
+                due += (
+                    (e, kind) for e, kind in (_entries(place) or {}).items() if e.name[0] != "."
+                )
+            elif holds_records(place):
+                yield place
 
 
 def _place(argument: str) -> Location | Pipe:
@@ -86,36 +142,11 @@ def _entries(place: Location) -> dict[Location, bool] | None:
         return None if (found := place.entries()) is None else dict(found.items())
     if os.path.lexists(place) and not place.is_dir():
         return None
-    matches = [place] if place.is_dir() else map(Path, glob.glob(str(place), recursive=True))  # noqa: PTH207
     return {
         entry: not entry.is_dir()
-        for match in matches
+        for match in expanded(str(place))
         for entry in (match.iterdir() if match.is_dir() else [match])
     }
-
-
-def find_whole(arguments: Sequence[str]) -> Inputs:
-    return require_one_whole(find(arguments))
-
-
-def require_one_whole(inputs: Inputs) -> Inputs:
-    """For commands that pour their inputs into one. Files named one by one get more trust."""
-    for listing in inputs.listings:
-        shard_sets.refuse_mixed_splits(listing)
-    listed, files = [path for listing in inputs.listings for path in listing], located(inputs.files)
-    for gap in shard_sets.missing_members(listed):
-        raise TfdynoError(
-            f"{gap} is missing from its shard set. Restore it, or name the others one by one."
-        )
-    shard_sets.refuse_copies(files)
-    warn_of_gaps(inputs)
-    inputs.warnings += filter(None, [shard_sets.pooling_warning(files)])
-    return inputs
-
-
-def warn_of_gaps(inputs: Inputs) -> None:
-    if absent := next(shard_sets.missing_members(located(inputs.files)), None):
-        inputs.warnings.append(f"{absent} is missing from its shard set")
 
 
 def recover_folders(arguments: Sequence[str]) -> list[str]:
@@ -138,11 +169,9 @@ def _collation_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def _is_input(path: Location) -> bool:
+def _is_companion(path: Location) -> bool:
     """Only what is plainly something else is passed over: a damaged file must not vanish."""
-    if path.name.startswith("."):
-        return False
     if not COMPANION.fullmatch(path.name):
-        return True
+        return False
     with open_input(path) as file:
-        return starts_like_records(file)
+        return not starts_like_records(file)

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
@@ -123,7 +124,7 @@ def read_blocks(
     promised: int | None = None,
     may_grow: bool = False,
     ahead: int = 1,
-) -> Iterator[Block]:
+) -> Generator[Block, None, None]:
     """Each block is emptied when the next is asked for; slice it to keep it.
 
     In an uncompressed file, `start` may be the number and the offset of a later record.
@@ -163,6 +164,19 @@ def read_blocks(
         raise DamagedFile(
             path if isinstance(path, Path) else str(path), records, window.offset + position, cause
         )
+
+
+def first_payload(path: Source, max_record_size: int = DEFAULT_MAX_RECORD_SIZE) -> bytes | None:
+    with closing(read_blocks(path, max_record_size, ahead=0)) as blocks:
+        return next((bytes(payload) for block in blocks for payload in block.payloads()), None)
+
+
+def holds_records(path: Source) -> bool:
+    """Whether a record's header comes first, once any compression is undone."""
+    with open_input(path) as file:
+        window = Window(file, detect(file), ahead=0)
+        window.advance(0)
+        return framing.find_header(window.data, 0) == 0
 
 
 def _has_changed(before: os.stat_result, now: os.stat_result, may_grow: bool) -> bool:

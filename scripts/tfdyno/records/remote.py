@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from tfdyno.errors import BadRequest, TfdynoError, one_line
+from tfdyno.files import members_of
 from tfdyno.records.compression import detect
 from tfdyno.records.streamed import Chunks, Source, Stream
 
@@ -62,7 +63,11 @@ class Url(Stream):
         return Url(posixpath.dirname(self._without_query.rstrip("/")) + "/")
 
     @property
-    def is_glob(self) -> bool:
+    def is_pattern(self) -> bool:
+        return self._is_glob or bool(members_of(self.name))
+
+    @property
+    def _is_glob(self) -> bool:
         return "*" in self._without_query if self._is_web else glob.has_magic(self.address)
 
     @property
@@ -100,8 +105,11 @@ class Url(Stream):
 
     def entries(self) -> dict["Url", bool] | None:
         """What a folder or glob holds, and whether each is a file. None for one file."""
+        members = members_of(self.name)
+        if members and (shards := [u for u in self.parent.iterdir() if members.fullmatch(u.name)]):
+            return dict.fromkeys(shards, True)
         with self._looking() as files:
-            if self.is_glob:
+            if self._is_glob:
                 return self._entries(files.glob(self.address, detail=True).values())
             if self.address.endswith("/") or files.info(self.address)["type"] == "directory":
                 return self._entries(files.ls(self.address, detail=True))

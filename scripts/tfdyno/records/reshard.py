@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, repeat
@@ -13,7 +13,7 @@ from tfdyno.errors import BadRequest, TfdynoError
 from tfdyno.files import stamp_files
 from tfdyno.records import counted, shuffling
 from tfdyno.records.assignment import deal_by_count, deal_by_size
-from tfdyno.records.compression import as_output
+from tfdyno.records.compression import as_output, named_by
 from tfdyno.records.framing import Block
 from tfdyno.records.layout import Layout, shard_name
 from tfdyno.records.promises import promised_counts
@@ -26,10 +26,11 @@ from tfdyno.records.reader import (
     read_blocks,
 )
 from tfdyno.records.remote import Url
+from tfdyno.records.replacing import check_outputs, publish_records
 from tfdyno.records.scattering import scatter
 from tfdyno.records.streamed import Pipe, Source
 from tfdyno.records.writer import ShardWriter, pipe_blocks
-from tfdyno.staging import Snapshot, publish, require_unchanged, snapshot, staging_folder
+from tfdyno.staging import require_unchanged, staging_folder
 
 _LONGEST_FILE_NAME = 255
 
@@ -42,6 +43,7 @@ class Options:
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE
     progress: Progress | None = None
     seed: int | None = None  # None keeps the order
+    tell: Callable[[str], object] | None = None  # takes a note for the user
 
 
 def split(
@@ -65,7 +67,7 @@ def split(
             deal(inputs, layout, options, writer)
         moves = {staged: folder / final for staged, final in writer.final_names(name).items()}
         require_unchanged(replaceable, existing_set(folder, name))
-        publish(moves, list(replaceable), options.sync)
+        publish_records(moves, list(replaceable), inputs, options.sync, options.tell)
     return {moves[writer.path(shard)]: count for shard, count in enumerate(writer.counts)}
 
 
@@ -87,15 +89,27 @@ def _refuse_pipes(inputs: Sequence[Source]) -> None:
 
 def merge(inputs: Sequence[Source], output: Path, options: Options) -> int:
     """Join the inputs. Returns the number of records."""
-    replaceable = check_outputs([output], inputs, options.force)
-    compression = options.compression or common_compression(inputs)
-    with staging_folder(output.parent, output.name) as staging:
-        writer = ShardWriter(staging, compression)
-        with writer, _ordered(inputs, options, staging) as (_, blocks):
-            writer.write_one_file(blocks)
-        require_unchanged(replaceable, [output])
-        publish({writer.path(0): output}, [output], options.sync)
+    check_outputs([output], inputs, options.force)  # before a pipe is waited for
+    compression = options.compression or named_by(output) or common_compression(inputs)
+    with (
+        new_file(output, inputs, compression, options) as writer,
+        _ordered(inputs, options, writer.folder) as (_, blocks),
+    ):
+        writer.write_one_file(blocks)
     return writer.counts[0]
+
+
+@contextmanager
+def new_file(
+    output: Path, inputs: Sequence[Source], compression: str, options: Options
+) -> Iterator[ShardWriter]:
+    """The writer's one file becomes `output`, once the block has ended without an error."""
+    replaceable = check_outputs([output], inputs, options.force)
+    with staging_folder(output.parent, output.name) as staging:
+        with ShardWriter(staging, compression) as writer:
+            yield writer
+        require_unchanged(replaceable, [output])
+        publish_records({writer.path(0): output}, [output], inputs, options.sync, options.tell)
 
 
 def merge_into_pipe(inputs: Sequence[Source], pipe: BinaryIO, options: Options) -> int:
@@ -203,30 +217,3 @@ def _is_empty(source: Source) -> bool:
 def existing_set(folder: Path, name: str) -> list[Path]:
     member = re.compile(rf"{re.escape(name)}\.tfrecord-\d+-of-\d+(\.idx)?")
     return sorted(path for path in folder.iterdir() if member.fullmatch(path.name))
-
-
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Source], force: bool) -> Snapshot:
-    """Refuse to replace an input, under any name, or to replace anything without `force`."""
-    existing = [path for path in outputs if os.path.lexists(path)]
-    input_ids = {_identity(path) for path in inputs if isinstance(path, Path)}
-    if any(isinstance(source, Pipe) for source in inputs):
-        input_ids.add(_identity(0))  # as in `- < file`
-    for path in filter(Path.exists, existing):
-        if _identity(path) in input_ids:
-            raise BadRequest(f"{path} is an input and is never overwritten. Choose another output.")
-        if not path.is_file():
-            raise BadRequest(f"{path} exists and is not a regular file. Choose another output.")
-    if existing and not force:
-        raise BadRequest(f"{existing[0]} exists. Add --force to replace it.")
-    return snapshot(existing)
-
-
-def refuse_input_as_output(descriptor: int, inputs: Sequence[Source]) -> None:
-    for path in (source for source in inputs if isinstance(source, Path)):
-        if _identity(path) == _identity(descriptor):
-            raise BadRequest(f"{path} is an input and is never overwritten. Choose another output.")
-
-
-def _identity(file: Path | int) -> tuple[int, int]:
-    status = os.stat(file)  # noqa: PTH116
-    return status.st_dev, status.st_ino

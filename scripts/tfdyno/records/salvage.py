@@ -14,14 +14,15 @@ from typing import BinaryIO
 from tfdyno.errors import BadRequest, TfdynoError
 from tfdyno.files import nearest_existing
 from tfdyno.records import framing
-from tfdyno.records.compression import STREAM_STARTS, as_output, detect
+from tfdyno.records.compression import STREAM_STARTS, as_output, detect, named_by
 from tfdyno.records.framing import FOOTER, HEADER, Block
 from tfdyno.records.reader import BLOCK_SIZE, Window, explain, open_input
 from tfdyno.records.remote import Location
-from tfdyno.records.reshard import Options, check_outputs, unchanging
+from tfdyno.records.replacing import check_outputs, publish_records
+from tfdyno.records.reshard import Options, new_file, unchanging
 from tfdyno.records.streamed import Source
-from tfdyno.records.writer import ShardWriter, write_blocks
-from tfdyno.staging import publish, require_unchanged, staging_folder
+from tfdyno.records.writer import ShardWriter
+from tfdyno.staging import require_unchanged, staging_folder
 
 _LONGEST_START = 8  # of those patterns
 
@@ -36,25 +37,23 @@ class Loss:
 
 def salvage(source: Source, output: Path, options: Options) -> tuple[int, list[Loss]]:
     """Returns the number of records saved, and what was lost."""
-    replaceable = check_outputs([output], [source], options.force)
+    check_outputs([output], [source], options.force)  # before a stream is copied
+    asked = options.compression or named_by(output)
     with _seekable(source, nearest_existing(output.parent)) as file:
         rescue = _Rescue(source, file, options)
-
-        def blocks() -> Iterator[Block]:
-            yield from rescue.blocks()
+        with new_file(output, [source], asked or as_output(rescue.compression), options) as writer:
+            writer.write_one_file(rescue.blocks())
             if rescue.losses and not rescue.saved:
                 raise TfdynoError(f"{source} has no intact record: {rescue.losses[0].cause}")
-
-        compression = options.compression or as_output(rescue.compression)
-        saved = write_blocks(output, blocks(), compression, options.sync, replaceable)
-    return saved, rescue.losses
+    return rescue.saved, rescue.losses
 
 
 def salvage_folder(
     files: Sequence[Location], folder: Path, options: Options
 ) -> dict[Location, tuple[int, list[Loss]]]:
     """Each file keeps its name. One without an intact record is left empty, so sets stay whole."""
-    finals, outcomes = [folder / file.name for file in files], {}
+    finals = [folder / file.name.removesuffix(".snappy") for file in files]  # which is not written
+    outcomes = {}
     for twice in (path.name for path, count in Counter(finals).items() if count > 1):
         raise BadRequest(f"several inputs are called {twice}. Salvage one folder at a time.")
     replaceable = check_outputs(finals, files, options.force)
@@ -72,7 +71,7 @@ def salvage_folder(
             for source, (_, losses) in (entry for entry in outcomes.items() if entry[1][1]):
                 raise TfdynoError(f"no file has an intact record. {source}: {losses[0].cause}")
         require_unchanged(replaceable, finals)
-        publish(moves, list(replaceable), options.sync)
+        publish_records(moves, list(replaceable), files, options.sync)
     return outcomes
 
 

@@ -1,22 +1,35 @@
-"""The `-of-N` sets among some files: which lack members, and which must not be pooled."""
+"""The `-of-N` sets among some files, and the members that they lack."""
 
-import glob
+import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
-from tfdyno.errors import BadRequest
-from tfdyno.records.promises import splits_in
 from tfdyno.records.remote import Location
 from tfdyno.records.streamed import Source
-from tfdyno.text import first_few
 
 _MEMBER = re.compile(r"(?P<before>.*?)(?P<number>\d+)(?P<after>-of-(?P<total>\d+)\D*)", re.DOTALL)
-_ENDINGS = re.compile(r"([-._]\d+-of-\d+|\.(tfrecords?|tfrec|records?|gz|gzip|zlib|zz))+$", re.I)
-_SPLIT_WORD = re.compile(r"(?<![a-z])(train(ing)?|test|val(id|idation)?|dev|eval)(?![a-z])", re.I)
+_ENDINGS = re.compile(
+    r"([-._]\d+-of-\d+|\.(tfrecords?|tfrec|records?|gz|gzip|zlib|zz|snappy))+$", re.IGNORECASE
+)
 MOST_MISSING = 100
+
+
+class Gap(NamedTuple):
+    path: Location
+    if_from_one: Location | None = None  # set where neither end of the set shows how it counts
+
+    @property
+    def fault(self) -> str:
+        other = f", or {self.if_from_one.name} if that counts from 1" if self.if_from_one else ""
+        return f"is missing from its shard set{other}"
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.fault}"
 
 
 @dataclass
@@ -25,8 +38,9 @@ class ShardSet:
     before: str  # and after a member's number
     after: str
     total: int
-    width: int
+    width: int = 0
     numbers: set[int] = field(default_factory=set)
+    files: list[Location] = field(default_factory=list)
 
     def __str__(self) -> str:
         return str(self.folder / f"{self.before}*{self.after}")
@@ -34,9 +48,24 @@ class ShardSet:
     def member(self, number: int) -> Location:
         return self.folder / f"{self.before}{number:0{self.width}d}{self.after}"
 
-    def absent(self) -> Iterator[Location]:
-        first = int(self.total in self.numbers and 0 not in self.numbers)  # some tools count from 1
-        return (self.member(n) for n in range(first, first + self.total) if n not in self.numbers)
+    def gaps(self) -> Iterator[Gap]:
+        """Some tools count from 0, and some from 1."""
+        if not {0, self.total} & self.numbers:
+            yield Gap(self.member(0), self.member(self.total))
+        yield from (Gap(self.member(n)) for n in range(1, self.total) if n not in self.numbers)
+
+    def gaps_in_folder(self, listed: "Sets") -> Iterator[Gap]:
+        """A web server may not list its folders, and then nothing is known of the others."""
+        beside = listed.get((_real(self.folder), self.before, self.after))
+        if beside:
+            yield from replace(self, numbers=self.numbers | beside.numbers).gaps()
+
+
+Sets = dict[tuple[Location, str, str], ShardSet]
+
+
+def _real(folder: Location) -> Location:
+    return Path(os.path.realpath(folder)) if isinstance(folder, Path) else folder
 
 
 def stem(path: Source) -> str:
@@ -44,68 +73,34 @@ def stem(path: Source) -> str:
     return _ENDINGS.sub("", path.name)
 
 
-def _sets_among(files: Iterable[Location]) -> dict[tuple[Location, str, str], ShardSet]:
-    sets: dict[tuple[Location, str, str], ShardSet] = {}
+def is_member(path: Source) -> bool:
+    return bool(_MEMBER.fullmatch(path.name))
+
+
+def sets_among(files: Iterable[Location]) -> Sets:
+    sets: Sets = {}
+    real = cache(_real)
     for path in files:
         if member := _MEMBER.fullmatch(path.name):
-            number, total = member["number"], member["total"]
-            key = path.parent, member["before"], member["after"]
-            found = sets.setdefault(key, ShardSet(*key, int(total), width=0))
+            before, number, after, total = member.groups()
+            new = ShardSet(path.parent, before, after, int(total))
+            found = sets.setdefault((real(path.parent), before, after), new)
             found.numbers.add(int(number))
+            found.files.append(path)
             if len(number) == len(total) or number.startswith("0"):
                 found.width = len(number)
     return sets
 
 
-def missing_members(files: Sequence[Location]) -> Iterator[Location]:
+def sets_beside(sets: Iterable[ShardSet]) -> Sets:
+    """All that lie in those sets' folders."""
+    folders = dict.fromkeys(found.folder for found in sets)
+    return sets_among(path for folder in folders for path in folder.iterdir())
+
+
+def missing_members(files: Sequence[Location]) -> Iterator[Gap]:
     """Members of the files' sets that are neither among them nor beside them on disk."""
-    given = _sets_among(files)
-    folders = dict.fromkeys(found.folder for found in given.values())
-    beside = _sets_among(path for folder in folders for path in folder.iterdir())
-    # A web server may not list its folders, and then nothing is known of the others.
-    for key, found in (entry for entry in given.items() if entry[0] in beside):
-        found.numbers |= beside[key].numbers
-        yield from islice(found.absent(), MOST_MISSING)
-
-
-def refuse_copies(files: Sequence[Location]) -> None:
-    """Two complete sets of one name in one folder are the same records, resharded."""
-    complete: dict[tuple[Location, str], list[str]] = {}
-    for found in _sets_among(files).values():
-        if not any(found.absent()):
-            complete.setdefault((found.folder, stem(found.member(0))), []).append(str(found))
-    for path in dict.fromkeys(path for path in files if not _MEMBER.fullmatch(path.name)):
-        complete.get((path.parent, stem(path)), []).append(str(path))
-    for names in complete.values():
-        if len(names) > 1:
-            raise BadRequest(
-                f"{' and '.join(names)} are complete sets of one name, so together they would "
-                f"double every record. Name one, as in {shlex.quote(names[0])}. "
-                "If they do hold different records, rename one."
-            )
-
-
-def refuse_mixed_splits(files: Sequence[Location]) -> None:
-    by_folder: dict[Location, list[str]] = {}
-    for path in files:
-        by_folder.setdefault(path.parent, []).append(path.name)
-    for folder, names in by_folder.items():
-        splits = [s for s in splits_in(folder) if any(n.startswith(s.prefix) for n in names)]
-        if len({split.prefix for split in splits}) > 1:
-            globs = [shlex.quote(f"{glob.escape(str(folder / s.prefix))}*") for s in splits]
-            raise BadRequest(
-                f"{folder} holds the splits {', '.join(split.name for split in splits)}, which "
-                f"would be poured into one. Take one at a time: {', then '.join(globs)}."
-            )
-
-
-def pooling_warning(files: Sequence[Location]) -> str | None:
-    names = list(map(str, _sets_among(files).values()))
-    # Lone files are usually parts of one whole, unless their names tell of different splits.
-    lone = {
-        word[0].lower(): str(path)
-        for path in files
-        if not _MEMBER.fullmatch(path.name) and (word := _SPLIT_WORD.search(path.name))
-    }
-    names += lone.values()
-    return f"pooling {len(names):,} different sets: {first_few(names, 10)}" if names[1:] else None
+    given = sets_among(files).values()
+    listed = sets_beside(given)
+    for found in given:
+        yield from islice(found.gaps_in_folder(listed), MOST_MISSING)

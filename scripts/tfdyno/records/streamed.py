@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from tfdyno.errors import BadRequest
+from tfdyno.errors import BadRequest, TfdynoError
 from tfdyno.records.compression import MOST_REREAD, detect
 
 STANDARD = "-"
@@ -75,8 +75,14 @@ class Pipe(Stream):
     def chunks(self) -> Chunks:
         try:
             with io.FileIO(self._path or 0, closefd=bool(self._path)) as file:
-                while chunk := os.read(file.fileno(), _PIPE_READ):
+                if not (chunk := os.read(file.fileno(), _PIPE_READ)):
+                    raise TfdynoError(
+                        f"nothing came through {self._path or 'standard input'}. "
+                        "Check the program that feeds it."
+                    )
+                while chunk:
                     yield chunk
+                    chunk = os.read(file.fileno(), _PIPE_READ)
         except OSError as error:
             raise BadRequest(f"cannot read {self}: {error.strerror}") from None
 

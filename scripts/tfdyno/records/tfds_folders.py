@@ -12,6 +12,8 @@ from tfdyno.records.inputs import Inputs
 from tfdyno.records.layout import Layout
 from tfdyno.records.promises import TFDS_INFO, USUAL_TEMPLATE, splits_in
 from tfdyno.records.remote import Location, located
+from tfdyno.records.replacing import check_outputs
+from tfdyno.records.wholeness import Allowed
 from tfdyno.records.writer import ShardWriter
 from tfdyno.staging import publish, require_unchanged, staging_folder
 
@@ -38,9 +40,9 @@ class TfdsFolder:
         return copies | {TFDS_INFO: f"{json.dumps(info, indent=2)}\n".encode()}
 
 
-def recognise(inputs: Inputs) -> TfdsFolder | None:
+def recognise(inputs: Inputs, allowed: Allowed) -> TfdsFolder | None:
     """If the only input is a folder whose metadata lists every file of records in it."""
-    if len(inputs.folders) != 1 or inputs.listings != [inputs.files]:
+    if len(inputs.folders) != 1 or not set(inputs.files) <= set(inputs.listings[0]):
         return None
     folder, files = inputs.folders[0], {path.name: path for path in located(inputs.files)}
     stated = splits_in(folder)
@@ -51,19 +53,23 @@ def recognise(inputs: Inputs) -> TfdsFolder | None:
     for name in (name for name in listed if name not in files):
         raise TfdynoError(f"{TFDS_INFO} lists {folder / name}, but it is missing. Copy it again.")
     for absent in (split.name for split in stated if split not in splits):
-        inputs.warnings.append(f"the split {absent} has no files in {folder}, and is left out")
+        if not allowed.partial:
+            raise TfdynoError(
+                f"the split {absent} has no files in {folder}. Copy them again, or add "
+                "--partial to leave it out."
+            )
     data_set = json.loads((folder / TFDS_INFO).read_bytes())["name"]
     by_set = {f"{data_set}-{s.name}": [files[name] for name in s.counts] for s in splits}
     for name in by_set:
         reshard.check_name(name)
-    others = [p for p in inputs.passed_over if p.is_file() and not _OLD_INDEX.fullmatch(p.name)]
-    inputs.passed_over = [path for path in inputs.passed_over if path not in others]
+    others = [path for path in inputs.companions if not _OLD_INDEX.fullmatch(path.name)]
+    inputs.companions = [path for path in inputs.companions if path not in others]
     return TfdsFolder(folder / TFDS_INFO, by_set, others)
 
 
-def choose(inputs: Inputs, obstacle: str | None) -> TfdsFolder | None:
+def choose(inputs: Inputs, obstacle: str | None, allowed: Allowed) -> TfdsFolder | None:
     """With an `obstacle` to a TFDS folder as output, one split is taken as plain records."""
-    found = recognise(inputs)
+    found = None if allowed.mixed_splits else recognise(inputs, allowed)
     if found and obstacle and len(found.splits) > 1:
         folder = found.info.parent
         raise BadRequest(
@@ -84,7 +90,7 @@ def split(
         return [*shards, *(folder / path.name for path in source.companions)]
 
     with staging_folder(folder, TFDS_INFO) as staging:
-        replaceable = reshard.check_outputs(existing(), inputs, options.force)
+        replaceable = check_outputs(existing(), inputs, options.force)
         counts, names = {}, []
         with reshard.unchanging(inputs):
             for name, files in source.splits.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tfdyno.records.damage import DamagedFile
-from tfdyno.records.promises import promised_counts
+from tfdyno.records.promises import damaged_metadata, promised_counts
 from tfdyno.records.reader import Progress, compression_of, read_blocks
 from tfdyno.records.remote import Location, located
 from tfdyno.records.shard_sets import MOST_MISSING, missing_members
@@ -38,11 +38,13 @@ def verify(
         else:
             yield Verdict(str(path), True, compression_of(path), records, None)
     yield from absent(files, folders)
+    for info in damaged_metadata(files):
+        yield Verdict(str(info), False, None, 0, "it is not whole JSON, so no count was checked")
 
 
 def absent(files: Sequence[Source], folders: Sequence[Location]) -> Iterator[Verdict]:
     gaps = missing_members(located(files))
-    missing = dict.fromkeys(gaps, "this member of the shard set is missing")
+    missing = {gap.path: f"this file {gap.fault}" for gap in gaps}
     whole, present = set(folders), set(files)
     listed = (path for path in located(promised_counts(files)) if path.parent in whole)
     for path in islice((path for path in listed if path not in present), MOST_MISSING):

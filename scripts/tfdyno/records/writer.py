@@ -11,11 +11,12 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 
 from tfdyno.errors import BadRequest
-from tfdyno.records.compression import COMPRESSIONS, Envelope, deflate_piece
+from tfdyno.records.compression import COMPRESSIONS, Envelope, deflate_piece, named_by
 from tfdyno.records.framing import OVERHEAD, Block, frame
 from tfdyno.records.layout import shard_name
 from tfdyno.records.reader import BLOCK_SIZE, THREADED_BLOCKS
-from tfdyno.staging import Snapshot, publish, require_unchanged, staging_folder
+from tfdyno.records.replacing import drop_indexes
+from tfdyno.staging import publish, staging_folder
 
 _MAX_QUEUED_BYTES = 8 << 20
 _MAX_QUEUED_PIECES = 64
@@ -199,21 +200,13 @@ def append_to(path: Path, data: bytes | memoryview) -> None:
 
 
 def write_blocks(
-    path: Path,
-    blocks: Iterable[Block],
-    compression: str = "none",
-    sync: bool = False,
-    replaceable: Snapshot | None = None,
+    path: Path, blocks: Iterable[Block], compression: str = "none", sync: bool = False
 ) -> int:
-    """Write one file, whole or not at all. Returns the number of records.
-
-    Given `replaceable`, it overwrites nothing but what that snapshot saw at `path`.
-    """
+    """Write one file, whole or not at all. Returns the number of records."""
     with staging_folder(path.parent, path.name) as staging:
         with ShardWriter(staging, compression) as writer:
             writer.write_one_file(blocks)
-        if replaceable is not None:
-            require_unchanged(replaceable, [path])
+        drop_indexes([path])
         publish({writer.path(0): path}, [path], sync)
     return writer.counts[0]
 
@@ -235,7 +228,8 @@ def frame_all(payloads: Iterable[bytes]) -> Iterator[Block]:
 
 
 def write(
-    path: str | os.PathLike[str], payloads: Iterable[bytes], *, compression: str = "none"
+    path: str | os.PathLike[str], payloads: Iterable[bytes], *, compression: str | None = None
 ) -> int:
     """Write the payloads to `path`, replacing it only once all are written. Returns their count."""
+    compression = compression or named_by(Path(path)) or "none"
     return write_blocks(Path(path), frame_all(payloads), compression)

@@ -57,8 +57,8 @@ def _wrap_snakemake() -> None:
     async def remove_if_ours(file: Any, *arguments: Any, **options: Any) -> None:
         if not (file.rule and _is_ours(file.rule)) or _is_state(file):
             await remove(file, *arguments, **options)
-        # While jobs run, join_groups itself replaces the old set, once the new one is complete.
-        elif not (file.startswith(f"{paths.RESHARDED}/") and file.rule.workflow.scheduler):
+        # Resharded records are the user's data. Only join_groups replaces them, if it may.
+        elif not file.startswith(f"{paths.RESHARDED}/"):
             WorkDirectory().discard(str(file))
 
     def create_locked(environment: Any, dryrun: bool = False) -> Any:

@@ -30,6 +30,7 @@ CURRENT = history.CURRENT
 LAST_STORED = f"{STATE}/last-stored.json"
 RESHARD_GROUP = STATE + "/reshard/{group}"
 SCATTERED_GROUP = STATE + "/reshard-scattered/{group}"
+RESHARD_DIGESTS = STATE + "/resharded-digests/{name}"
 RESHARD_DONE = STATE + "/resharded/{name}"
 
 # Patterns over a target, and for a job also over a study (or check) and a device.

@@ -1,0 +1,108 @@
+"""Checks that inputs are one whole data set: nothing missing, nothing twice, and one split."""
+
+import glob
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tfdyno.errors import BadRequest, TfdynoError
+from tfdyno.records import duplicates, shard_sets
+from tfdyno.records.inputs import Inputs, record_files_below
+from tfdyno.records.promises import splits_in
+from tfdyno.records.reader import DEFAULT_MAX_RECORD_SIZE
+from tfdyno.records.remote import Location, located
+from tfdyno.split_names import splits_named
+from tfdyno.text import first_few
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """What the user has said is meant."""
+
+    partial: bool = False
+    duplicates: bool = False
+    mixed_splits: bool = False
+
+
+def require(
+    inputs: Inputs,
+    allowed: Allowed,
+    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+    output: Path | None = None,
+) -> list[str]:
+    """Returns notes for the user."""
+    files = located(inputs.files)
+    for info in inputs.damaged_metadata:
+        raise TfdynoError(
+            f"{info} is damaged, so the files beside it cannot be checked against it. "
+            "Copy it again, or move it away."
+        )
+    if not allowed.mixed_splits:
+        _refuse_mixed_splits(files)
+    # Before the gaps, since a stray copy of one shard looks like a set that lacks all the others.
+    if not allowed.duplicates:
+        duplicates.refuse(files, max_record_size)
+    if not allowed.partial:
+        _refuse_gaps(inputs)
+        _refuse_records_left_out(inputs, output)
+    names = list(map(str, shard_sets.sets_among(files).values()))
+    return [f"reading {len(names):,} different sets: {first_few(names, 10)}"] if names[1:] else []
+
+
+def _refuse_gaps(inputs: Inputs) -> None:
+    """A shell has expanded its globs by now, so named files get no more trust than a folder."""
+    sets = [s for s in shard_sets.sets_among(located(inputs.files)).values() if any(s.gaps())]
+    beside, listed = shard_sets.sets_beside(sets), set().union(*inputs.listings)
+    for found in sets:
+        is_lone = len(found.numbers) == 1 and listed.isdisjoint(found.files)
+        gap = next(found.gaps_in_folder(beside), None)
+        # One of two is also what a glob gives when the other is lost.
+        if gap and (not is_lone or found.total == 2):
+            raise TfdynoError(f"{gap}. Restore it, or add --partial to go on without it.")
+        if not is_lone:
+            raise BadRequest(
+                f"only {len(found.numbers):,} of the {found.total:,} shards of {found} are among "
+                f"the inputs; {next(found.gaps()).path.name} is not. Name all, or add --partial."
+            )
+
+
+def _refuse_records_left_out(inputs: Inputs, output: Path | None) -> None:
+    read = {path.resolve() if isinstance(path, Path) else path for path in located(inputs.files)}
+    for folder in inputs.subfolders:
+        for path in record_files_below(folder):
+            real = path.resolve() if isinstance(path, Path) else path
+            is_output = output and isinstance(real, Path) and real.is_relative_to(output.resolve())
+            if real not in read and not is_output:
+                raise BadRequest(
+                    f"{path} holds records too, but subfolders are not read. To read them, use "
+                    f"{_glob(folder.parent, '', '**/*')}. To leave them out, add --partial."
+                )
+
+
+def _refuse_mixed_splits(files: Sequence[Location]) -> None:
+    """By the metadata beside the files, or else by their names, or else by their folders'."""
+    globs: dict[str, str] = {}  # one for each split
+    stated = cache(splits_in)
+    for path in files:
+        splits = [split for split in stated(path.parent) if path.name.startswith(split.prefix)]
+        if split := max(splits, key=lambda split: len(split.prefix), default=None):
+            name, start = split.name, split.prefix
+        elif name := "+".join(splits_named(path.name)):
+            start = re.sub(r"\d+(-of-.*)?$", "", shard_sets.stem(path))
+        else:
+            is_one_word = path.parent.name.isalpha()
+            name, start = "+".join(splits_named(path.parent.name) if is_one_word else ()), ""
+        if name and name not in globs:
+            globs[name] = _glob(path.parent, start, "*")
+    if len(globs) > 1:
+        raise BadRequest(
+            f"the inputs are of the splits {', '.join(globs)}, which would be poured into one. "
+            f"Take one at a time: {', then '.join(globs.values())}. To mix them, add --mix-splits."
+        )
+
+
+def _glob(folder: Location, start: str, wildcard: str) -> str:
+    return shlex.quote(glob.escape(str(folder / f"{start}_"))[:-1] + wildcard)

@@ -1,6 +1,9 @@
 """Errors that reach the user as one message, without a traceback."""
 
+from tfdyno.redaction import redacted
+
 OUT_OF_MEMORY = "out of memory"
+_MOST_READ = 20_000  # characters of a message
 
 
 class TfdynoError(Exception):
@@ -26,7 +29,11 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def describe_error(error: BaseException) -> str:
-    """One line for any error."""
+    """One line for any error, without secrets."""
+    return redacted(_in_words(error))
+
+
+def _in_words(error: BaseException) -> str:
     if isinstance(error, TfdynoError):
         return str(error)
     if isinstance(error, ModuleNotFoundError):
@@ -43,7 +50,8 @@ def describe_error(error: BaseException) -> str:
 
 def one_line(message: object, most: int = 240) -> str:
     """Another program's message, short enough for a table. Its log has the rest."""
-    return " ".join(str(message).split())[:most]
+    # Cut last, since half of a secret is no longer recognised.
+    return " ".join(redacted(str(message)[:_MOST_READ]).split())[:most]
 
 
 def last_line(text: object) -> str:

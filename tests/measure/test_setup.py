@@ -5,15 +5,6 @@ from tfdyno.measure import fingerprint, setup
 from tfdyno.studies import STUDIES
 
 
-def test_variables_that_change_speed_are_noted_and_secrets_are_not(monkeypatch):
-    noted = ["XLA_FLAGS", "TF_ENABLE_ONEDNN_OPTS", "TF_XLA_FLAGS", "NUMBA_THREADING_LAYER"]
-    ignored = ["TF_VAR_password", "TF_TOKEN_app", "TF_CPP_MIN_LOG_LEVEL", "OMP_NUM_THREADS"]
-    ignored += ["NUMBA_CACHE_DIR", "CUDA_VISIBLE_DEVICES"]
-    for name in noted + ignored:
-        monkeypatch.setenv(name, "1")
-    assert setup.variables().keys() & {*noted, *ignored} == set(noted)
-
-
 def test_every_governor_is_named_once(tmp_path):
     assert setup.governor(tmp_path) == ""
     for number, name in enumerate([b"powersave\n", b"performance\n", b"powersave\n"]):

@@ -6,7 +6,7 @@ from pathlib import Path
 from tfdyno.analysis import lineage
 from tfdyno.errors import BadRequest, one_line
 from tfdyno.files import read_json, write_json
-from tfdyno.runs import first_format, soundness
+from tfdyno.runs import first_format, privacy, soundness
 from tfdyno.runs.format import FORMAT_VERSION, Run
 
 FOLDER = "history"
@@ -32,6 +32,7 @@ def load(path: Path) -> Run:
             raise UnreadableRun(f"{path} has a newer format. Upgrade tfdyno to read it.")
         run = Run.from_json(stored)
         soundness.check(run)
+        privacy.redact(run)
         if stored["format"] == 1:
             first_format.upgrade(run)
     except OSError as error:

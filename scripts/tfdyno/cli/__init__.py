@@ -26,12 +26,13 @@ from tfdyno.cli import (
 )
 from tfdyno.cli.terminal import show
 from tfdyno.errors import TfdynoError, describe_error
+from tfdyno.redaction import redacted
 from tfdyno.text import escaped
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(escaped(message))  # it may quote a file's name
+        super().error(escaped(redacted(message)))  # it may quote an argument
 
 
 def main(argv: Sequence[str] | None = None) -> int:

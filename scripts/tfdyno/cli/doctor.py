@@ -5,6 +5,7 @@ from typing import Any
 
 from tfdyno.cli import run
 from tfdyno.cli.terminal import show
+from tfdyno.redaction import redacted
 
 
 def add_to(commands: Any) -> None:
@@ -19,6 +20,6 @@ def _doctor(arguments: argparse.Namespace) -> int:
     directory, settings = run.read_settings(arguments)
     has_problem = False
     for remark in diagnosis.examine(directory, settings, not arguments.no_conda):
-        show(f"{remark.level:<8} {remark.subject}: {remark.text}")
+        show(f"{remark.level:<8} {remark.subject}: {redacted(remark.text)}")
         has_problem |= remark.level == diagnosis.PROBLEM
     return int(has_problem)

@@ -9,6 +9,7 @@ from tfdyno import streams
 from tfdyno.cli import comparing, run
 from tfdyno.cli.terminal import show
 from tfdyno.errors import BadRequest, TfdynoError
+from tfdyno.redaction import redacted
 from tfdyno.text import counted
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ def _versus(arguments: argparse.Namespace) -> int:
     wished = [wishes.read(side, getattr(arguments, side)) for side in _SIDES]
     directory, config = run.read_settings(arguments)
     threshold, extra = arguments.threshold / 100, run.for_snakemake(arguments)
-    heading = [f"{wish.name}: {shlex.join(wish.words) or 'as it is'}" for wish in wished]
+    heading = [
+        f"{wish.name}: {shlex.join(map(redacted, wish.words)) or 'as it is'}" for wish in wished
+    ]
     if arguments.dry_run:
         keys = [case.key for bout in duel.plan(config, wished) for case in bout.cases]
         rounds = counted(duel.goal_of(config, threshold).rounds, "round")

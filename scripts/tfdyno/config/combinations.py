@@ -57,8 +57,7 @@ def require_files_to_reshard(settings: ReshardSettings, output: Path) -> None:
     if not settings.files:
         raise BadRequest("set reshard.files to a glob or a folder of TFRecord files.")
     if not (files := matching_files(settings.files)):
-        for_urls = " For a URL, use `tfdyno split`." * (":/" in settings.files)
-        raise BadRequest(f"reshard.files is {settings.files}, which matches no file.{for_urls}")
+        raise BadRequest(f"reshard.files is {settings.files}, which matches no file.")
     if settings.seed and not settings.shuffle:
         raise BadRequest("reshard.seed changes nothing alone. Set reshard.shuffle to true.")
     replaced = output / settings.name

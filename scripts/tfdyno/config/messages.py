@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tfdyno.config.kinds import Kind, kinds_of
 from tfdyno.config.sections import SECTIONS, SETTINGS
+from tfdyno.errors import one_line
 
 _QUOTED = 200
 _SECTION = "a set of `key: value` lines"
@@ -13,7 +14,7 @@ _PLAIN = {bool: "true or false", int: "a size such as 200MB", str: "text"}
 
 
 def unknown_key(section: str, name: str, known: Sequence[str]) -> str:
-    key = f"{section}.{name[:_QUOTED]}".lstrip(".")
+    key = f"{section}.{one_line(name, _QUOTED)}".lstrip(".")
     if section in SETTINGS:
         return f"{key} is not a setting. Those of an item are {', '.join(known)}."
     if key in SETTINGS:
@@ -45,7 +46,9 @@ def wrong_value(key: str, value: object, kinds: Sequence[Kind], is_too_large: bo
 
 def _shown(value: object) -> str:
     is_number = isinstance(value, str) and re.fullmatch(r"-?[\d.]+", value)
-    return "empty" if value in (None, []) else (str if is_number else repr)(value)[:_QUOTED]
+    return (
+        "empty" if value in (None, []) else one_line(value if is_number else repr(value), _QUOTED)
+    )
 
 
 def _expected(kinds: Sequence[Kind], is_too_large: bool = False) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from tfdyno.config.kinds import is_free_text
 from tfdyno.config.sections import SETTINGS
 from tfdyno.config.yaml_text import MOST_BYTES, MOST_DEPTH, parse
-from tfdyno.errors import BadRequest
+from tfdyno.errors import BadRequest, one_line
 
 _QUOTED = 200  # characters of an assignment, in a message
 
@@ -30,7 +30,7 @@ def read_file(path: Path) -> Layer:
 
 def read_assignment(assignment: str) -> Layer:
     key, equals, text = assignment.partition("=")
-    origin = f"--set {assignment[:_QUOTED]}{'...' * (len(assignment) > _QUOTED)}"
+    origin = f"--set {one_line(assignment, _QUOTED)}{'...' * (len(assignment) > _QUOTED)}"
     if not equals:
         raise BadRequest(f"{origin}: write it as KEY=VALUE, such as data.source=idx.")
     parts = key.strip().split(".", MOST_DEPTH)

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import is_dataclass
 from functools import cache, partial, reduce
@@ -28,6 +29,7 @@ from tfdyno.config.reading import Layer
 from tfdyno.config.sections import SECTIONS, General
 from tfdyno.errors import BadRequest
 from tfdyno.files import JsonObject
+from tfdyno.redaction import without_secrets
 from tfdyno.settings import Reading, declared_in
 from tfdyno.units import parse_size, refuse_split_thousands, refuse_two_readings
 
@@ -116,7 +118,11 @@ def _type_of(kind: Kind, key: str) -> Any:
     if kind.base is str:
         pattern = Field(pattern=kind.pattern.regex if kind.pattern else None)
         text = Annotated[str, pattern, BeforeValidator(_text)]
-        return Annotated[text, AfterValidator(_path)] if kind.reading is Reading.PATH else text
+        return (
+            Annotated[text, AfterValidator(partial(_path, key))]
+            if kind.reading is Reading.PATH
+            else text
+        )
     return kind.base
 
 
@@ -159,6 +165,11 @@ def _number(key: str, is_fraction: bool, value: object) -> float:
     return float(_text(value))
 
 
-def _path(text: str, info: ValidationInfo) -> str:
+def _path(key: str, text: str, info: ValidationInfo) -> str:
+    if re.match(r"[a-z][a-z0-9+]+://", text.strip(), re.IGNORECASE):
+        raise BadRequest(
+            f"{key} is the URL {without_secrets(text)}, but must be on this machine. Download it "
+            "first. For TFRecords, `tfdyno split` does that."
+        )
     assert isinstance(info.context, Layer)
     return os.path.normpath(info.context.folder / os.path.expanduser(text))  # noqa: PTH111

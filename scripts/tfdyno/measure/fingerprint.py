@@ -1,5 +1,6 @@
 """Collects the facts that a measurement depends on. A new fact is one line in a table here."""
 
+import os
 import platform
 import re
 import sys
@@ -14,6 +15,7 @@ from tfdyno.files import digest_files
 from tfdyno.measure import gpus, hardware, setup
 from tfdyno.measure.study import Study
 from tfdyno.runs.fingerprint import Data, Fingerprint, Hardware
+from tfdyno.runs.variables import recordable
 
 LIBRARY = Path(__file__).resolve().parents[1]
 DISK = "disk"
@@ -38,7 +40,7 @@ def of_machine() -> Fingerprint:
     return {
         "hardware": cast(Hardware, {key: collect() for key, collect in _HARDWARE.items()}),
         "setup": {label: collect() for label, collect in _SETUP.items()},
-        "variables": setup.variables(),
+        "variables": recordable(os.environ),
     }
 
 

@@ -8,18 +8,21 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from tfdyno.errors import OUT_OF_MEMORY
 from tfdyno.files import SCRATCH_VARIABLE
 from tfdyno.measure import gpu_setup, hardware, lifetime, memo
 from tfdyno.measure.fingerprint import LIBRARY
+from tfdyno.redaction import redacted
 from tfdyno.runs.format import Case, Replicate
+from tfdyno.runs.privacy import redacted_note
 
 _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
@@ -30,6 +33,9 @@ _THREAD_VARIABLES = (
     "TF_NUM_INTEROP_THREADS",
     "TF_NUM_INTRAOP_THREADS",
 )
+_PIPE_BYTES, _LONGEST_LINE = 1 << 16, 1 << 20
+_LOG_EVERY = 0.02  # seconds
+_LAST_WORDS_SECONDS = 2  # a process that escaped the kill may hold the pipe open
 
 
 class Setback(NamedTuple):
@@ -82,6 +88,24 @@ class Workplace:
             shutil.rmtree(self.scratch, ignore_errors=True)
 
 
+def _copy_redacted(printed: IO[bytes], log: int) -> None:
+    """The user's code and TensorFlow print errors whole, with addresses and lines of source."""
+    held = b""
+    with printed:
+        while True:
+            chunk = os.read(printed.fileno(), _PIPE_BYTES)
+            held += chunk
+            # Whole lines only, or a secret could be cut in two.
+            end = held.rfind(b"\n") + 1 if chunk and len(held) < _LONGEST_LINE else len(held)
+            text, held = redacted(held[:end].decode(errors="backslashreplace")), held[end:]
+            with suppress(OSError):  # reading must go on, or the worker would block
+                os.write(log, text.encode(errors="backslashreplace"))
+            if not chunk:
+                return
+            if len(chunk) < _PIPE_BYTES // 8:
+                time.sleep(_LOG_EVERY)  # waking for each line would take time from the case
+
+
 class Worker:
     """Its first answer, which needs no request, says that its libraries are imported."""
 
@@ -110,12 +134,15 @@ class Worker:
         self._process = subprocess.Popen(
             [side.python, "-P", "-m", "tfdyno.measure.child"],
             stdin=subprocess.PIPE,
-            stdout=place.output,
-            stderr=place.output,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             pass_fds=(asked, answered, lifeline, *place.locks),
             env=side.environment(place.device) | variables,
             process_group=0,
         )
+        printed = self._process.stdout, place.output
+        self._logger = threading.Thread(target=_copy_redacted, args=printed, daemon=True)
+        self._logger.start()
         for descriptor in (asked, answered, lifeline):
             os.close(descriptor)
         assert self._process.stdin
@@ -147,8 +174,9 @@ class Worker:
         if "progress" in answer:
             return answer["progress"]
         if "replicate" in answer:
-            return Replicate.from_json(answer["replicate"])
-        return Setback(**answer)
+            replicate = Replicate.from_json(answer["replicate"])
+            return replace(replicate, notes=list(map(redacted_note, replicate.notes)))
+        return Setback(answer["status"], redacted(answer["reason"]))
 
     def pause(self) -> None:
         """Stopped, it can neither spin nor fill a buffer while a rival is timed."""
@@ -163,6 +191,7 @@ class Worker:
     def end(self) -> None:
         lifetime.kill_all(self._process.pid, self._mark)
         self._process.wait()
+        self._logger.join(_LAST_WORDS_SECONDS)
         self._requests.close()
         self._answers.close()
         os.close(self._held)

@@ -8,28 +8,12 @@ from pathlib import Path
 
 from tfdyno.files import nearest_existing
 from tfdyno.measure.hardware import read_system_file
+from tfdyno.redaction import redacted
 
-# Not all of TF_: Terraform keeps passwords in TF_VAR_ and TF_TOKEN_, and run files get shared.
-_CHANGES_SPEED = re.compile(
-    r"TF_(AUTO|CPU|CU|DATA_EXPERIMENT|DETERMINISTIC|DISABLE|ENABLE|FORCE|FP16|GPU|GRAPPLER|MKL|MLIR"
-    r"|ONEDNN|OVERRIDE|RUN_EAGER|SYNC|USE|XLA)"
-    r"|(CUBLAS|CUDA|CUDNN|DNNL|GOMP|KMP|MALLOC|MKL|NUMBA|OMP|ONEDNN|OPENBLAS|XLA)_"
-    r"|(JAX|PYTORCH|TORCH_(ALLOW|BLAS|COMPILE|CUDNN)[A-Z]*|TORCHDYNAMO|TORCHINDUCTOR)_"
-    r"|NPY_(DIS|EN)ABLE_CPU|NVIDIA_TF32_OVERRIDE$|LD_PRELOAD$|GLIBC_TUNABLES$"
-)
-# tfdyno sets the threads, the device order and CUDA's cache, and knows the GPU by its identity.
-_DOES_NOT = re.compile(
-    r"_(NUM_THREADS|DEVICE_ORDER|VISIBLE_DEVICES|DIR|DIRECTORY|HOME|PATH|ROOT)$|^CUDA_CACHE_"
-)
 _CUDA_FILE = re.compile(
     r"lib(cublas(Lt)?|cudart|cudnn|cufft|cusolver|cusparse|nvrtc|nvJitLink)\.so"
 )
 _LIBRARY_FOLDERS = ("/usr/local/cuda/lib64", "/usr/lib64", f"/usr/lib/{os.uname()[4]}-linux-gnu")
-
-
-def variables() -> dict[str, str]:
-    names = (name for name in os.environ if _CHANGES_SPEED.match(name))
-    return {name: os.environ[name] for name in sorted(names) if not _DOES_NOT.search(name)}
 
 
 def governor(root: Path = Path("/")) -> str:
@@ -63,7 +47,7 @@ def disk(folder: Path, root: Path = Path("/")) -> str:
     kind, source = mounts[point]
     drive = (root / "sys/class/block" / Path(source).resolve().name).resolve()
     if not (source.startswith("/dev/") and drive.exists()):
-        return kind if source == kind else f"{kind} on {source}"
+        return kind if source == kind else f"{kind} on {redacted(source)}"
     drive = drive.parent if (drive / "partition").exists() else drive
 
     def read(*names: str) -> str:

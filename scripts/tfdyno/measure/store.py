@@ -1,11 +1,13 @@
 """One study job's measurements. Snakemake never deletes these, so a retry can pick them up."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from tfdyno.files import digest, read_checked, write_checked
 from tfdyno.measure.validity import Conditions, Stored
 from tfdyno.runs.format import Case, Measurement
+from tfdyno.runs.privacy import redacted_facts
+from tfdyno.runs.variables import recordable
 
 
 class Store:
@@ -25,4 +27,12 @@ class Store:
         if not entry or "conditions" not in entry:
             return None
         measurement = Measurement.from_json(entry["measurement"])
-        return Stored(measurement, Conditions(**entry["conditions"]))
+        conditions = Conditions(**entry["conditions"])
+        # A reason to measure again quotes these, and a release may have stored a secret among them.
+        known = measurement.fingerprint.get("variables", {})
+        measurement.fingerprint = redacted_facts(measurement.fingerprint)
+        facts = {name: fact for name, fact in conditions.facts.items() if name not in known}
+        facts |= recordable(
+            {name: conditions.facts[name] for name in known.keys() & conditions.facts}
+        )
+        return Stored(measurement, replace(conditions, facts=facts))

@@ -15,9 +15,9 @@ from tfdyno.errors import BadRequest, TfdynoError, one_line
 from tfdyno.files import members_of
 from tfdyno.records.compression import detect
 from tfdyno.records.streamed import Chunks, Source, Stream
+from tfdyno.redaction import without_secrets
 
 _SCHEME = re.compile(r"([a-z][a-z0-9]+)://", re.IGNORECASE)
-_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|\?[^\s'\"=]*=[^\s'\"]*")  # a password, a signed query
 # Requests grow, so that `head` fetches little and a long read waits for few answers.
 _FIRST_REQUEST, _LARGEST_REQUEST = 1 << 16, 1 << 24
 _SILENT_SECONDS = 60
@@ -48,14 +48,14 @@ class Url(Stream):
     address: str
 
     def __str__(self) -> str:
-        return _SECRETS.sub("", self.address)
+        return without_secrets(self.address)
 
     def __truediv__(self, name: str) -> "Url":
         return Url(f"{self.address.rstrip('/')}/{name}")
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        name = posixpath.basename(str(self).rstrip("/"))
+        name = posixpath.basename(without_secrets(self._without_query).rstrip("/"))
         return posixpath.basename(unquote(name)) if self._is_web else name
 
     @property
@@ -95,7 +95,7 @@ class Url(Stream):
             ) from None
         except Exception as error:  # each protocol's library has errors of its own
             cause = error.__cause__ or error
-            said = _SECRETS.sub("", f"{type(cause).__name__}: {cause}")
+            said = f"{type(cause).__name__}: {cause}".replace(self.address, str(self))
             raise failure(f"cannot read {self} ({one_line(said)}). {fix}") from None
 
     @contextmanager

@@ -10,6 +10,7 @@ from tfdyno.analysis import history, lineage
 from tfdyno.files import JsonObject, read_json, read_state, write_json
 from tfdyno.measure.store import Store
 from tfdyno.measure.validity import HAS_FAILED, IS_UNFINISHED, why_invalid
+from tfdyno.runs import privacy
 from tfdyno.runs.format import FAILED, TAKES_JOBS, Check, Measurement, Run
 from tfdyno.studies import STUDIES
 from tfdyno.workflow import gpu_check, paths
@@ -63,6 +64,7 @@ def store_run(name: str, config: JsonObject, parts: Sequence[Path], left_out: li
     latest = name if name in runs or not runs else _latest_of(runs, last)
     studies = {name: study.declaration for name, study in STUDIES.items()}
     run = Run(latest, machine, config, measurements, checks, studies=studies)
+    privacy.redact(run)
 
     if _file_of(latest).exists():
         run.follows = _followed_by(latest)

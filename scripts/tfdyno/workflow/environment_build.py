@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tfdyno.errors import BadRequest, TfdynoError, one_line
 from tfdyno.files import lock
+from tfdyno.redaction import redacted
 from tfdyno.workflow import conda
 
 _DONE = ".env_setup_done"
@@ -102,7 +103,7 @@ def _build(prefix: Path, pins: Path, script: Path, guard: int) -> None:
         wanted.unlink(missing_ok=True)  # a mirror's address may hold a password
         if answer.returncode:
             shutil.rmtree(prefix, ignore_errors=True)
-            print(answer.stdout, answer.stderr, sep="\n", file=sys.stderr)
+            print(redacted(f"{answer.stdout}\n{answer.stderr}"), file=sys.stderr)
             raise TfdynoError(
                 f"the locked packages of the environment {pins.name.partition('.')[0]} did not "
                 f"install ({one_line(answer.stderr or answer.stdout)}), and no others will do. "

@@ -14,7 +14,7 @@ from snakemake.dag import DAG
 from snakemake.deployment.conda import Env
 from snakemake.io import _IOFile
 
-from tfdyno.errors import TfdynoError
+from tfdyno.errors import TfdynoError, describe_error
 from tfdyno.ownership import WorkDirectory
 from tfdyno.text import escaped
 from tfdyno.workflow import environment_build, paths, slurm_hooks
@@ -24,7 +24,7 @@ _before_measuring: list[Callable[[], None]] = []
 
 def refuse(error: TfdynoError) -> NoReturn:
     """Prints the error and exits. Snakemake would show an exception as a traceback."""
-    print(f"error: {escaped(str(error))}", file=sys.stderr)
+    print(f"error: {escaped(describe_error(error))}", file=sys.stderr)
     sys.exit(error.exit_status)
 
 

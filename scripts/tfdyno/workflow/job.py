@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from tfdyno import streams
 from tfdyno.errors import TfdynoError, describe_error
+from tfdyno.redaction import redacted
 from tfdyno.text import escaped
 from tfdyno.workflow.invocation import INTERRUPTED, inherited_name, note_exit
 
@@ -28,7 +29,7 @@ def run(main: Callable[[], None]) -> NoReturn:
         status = INTERRUPTED
     except Exception as error:
         if not isinstance(error, TfdynoError | OSError | ModuleNotFoundError):
-            traceback.print_exc()
+            print(redacted(traceback.format_exc()), end="", file=sys.stderr)
         say(f"error: {escaped(describe_error(error))}")
         status = getattr(error, "exit_status", 1)
     else:

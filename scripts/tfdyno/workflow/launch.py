@@ -20,6 +20,7 @@ from tfdyno.errors import BadRequest
 from tfdyno.files import nearest_existing, write_json
 from tfdyno.ownership import WorkDirectory
 from tfdyno.ownership.signatures import LOG_HEADER
+from tfdyno.redaction import redacted
 from tfdyno.text import escaped
 from tfdyno.workflow import capacity, conda, invocation, news, outputs, paths
 from tfdyno.workflow.targets import LOCAL
@@ -141,7 +142,7 @@ def _writable_cache(directory: Path) -> dict[str, str]:
 
 
 def _relay(snakemake: subprocess.Popen[str], log: IO[str], everything: bool) -> None:
-    for line in snakemake.stderr or ():
+    for line in map(redacted, snakemake.stderr or ()):
         log.write(line)
         if everything:
             sys.stderr.write(escaped(line, keep="\n\t"))

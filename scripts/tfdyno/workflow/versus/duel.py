@@ -23,6 +23,7 @@ from tfdyno.measure.rounds import Rounds
 from tfdyno.measure.study import Context, Study
 from tfdyno.ownership import WorkDirectory
 from tfdyno.ownership.signatures import LOG_HEADER
+from tfdyno.redaction import redacted
 from tfdyno.runs.format import Case, Measurement, Run
 from tfdyno.studies import STUDY_PARTS
 from tfdyno.workflow import environments, invocation, launch, node, outputs, paths
@@ -144,7 +145,9 @@ def _entrants(
     for wish in wishes:
         side = sides.side_for(wish, config, bout.environment)
         seen = sides.look(side, bout.study)
-        seen["variables"] |= wish.variables  # also those that tfdyno does not know to matter
+        # Also those that tfdyno does not know to matter.
+        for name in wish.variables.keys() - seen["variables"].keys():
+            seen["variables"][name] = redacted(f"{name}={wish.variables[name]}").partition("=")[2]
         for case in bout.cases:
             yield Entrant(case, side), Measurement(case, LOCAL.name, node_name(), run, seen)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from tfdyno import streams
 from tfdyno.errors import BadRequest, last_line
 from tfdyno.files import digest, lock
+from tfdyno.redaction import redacted
 from tfdyno.workflow import conda
 
 _COMPLETE = ".complete"
@@ -42,7 +43,7 @@ def provide(
     with conda.open_lock(folder.with_suffix(".lock"), "install requirements") as guard:
         lock(guard.fileno(), wait=True)
         if anew or not (folder / _COMPLETE).exists():
-            streams.tell(f"installing {' '.join(requirements)} in {folder} (once)")
+            streams.tell(f"installing {redacted(' '.join(requirements))} in {folder} (once)")
             shutil.rmtree(folder, ignore_errors=True)
             run(python, "-m", "venv", folder)
             packages = Path(run(own, "-c", _FOLDERS).splitlines()[0])

@@ -20,6 +20,7 @@ data:
   source: null # sample (5,000 MNIST digits), tfds, idx, npz or csv (preset)
   path: null # the source's file or folder, or the TFDS data directory
   name: null # the TFDS data set, or one of several in a folder, such as EMNIST's letters (preset)
+  label: null # a CSV file's column of classes: its name, first, last, or its number from 1
 
 shards:
   count: 10 # files a split, unless one of the next two is set

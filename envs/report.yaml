@@ -5,6 +5,7 @@ dependencies:
   - python=3.12
   - pip
   - pip:
+      - charset-normalizer
       - jinja2
       - pandas>=3,<4
       - scipy

@@ -10,7 +10,9 @@ from tfdyno.ownership import WorkDirectory
 from tfdyno.workflow import job
 
 
-def load(source: str, seed: int, path: str | None = None, name: str = "mnist") -> LabelledImages:
+def load(
+    source: str, seed: int, path: str | None = None, name: str = "mnist", label: str | None = None
+) -> LabelledImages:
     if source == "tfds":
         from tfdyno.datasets import tfds_source  # only its own environment has TensorFlow
 
@@ -18,7 +20,7 @@ def load(source: str, seed: int, path: str | None = None, name: str = "mnist") -
     if source == "csv":
         from tfdyno.datasets import tables  # and only this one has pandas
 
-        return tables.load(Path(path or "."), seed, name)
+        return tables.load(Path(path or "."), seed, name, label)
     if source == "npz":
         return npz.load(Path(path or "."), seed)
     return idx.load(Path(path or "."), seed, name) if source == "idx" else sample.load(seed)

@@ -47,7 +47,9 @@ def test_emnists_subsets_are_listed_unless_one_is_chosen(plain, tmp_path, tfdyno
         plant(tmp_path / f"e/emnist-letters-{path.name}", path.read_bytes())
     for split in ("train", "test"):
         write_idx_pair(tmp_path / "e", f"emnist-mnist-{split}", 8)
-    assert_same(idx.load(tmp_path / "e", 0, "Letters"), plain)
+    letters = idx.load(tmp_path / "e", 0, "Letters")
+    assert "Not used: emnist-mnist-test-images" in letters.notes.pop()
+    assert_same(letters, plain)
     assert plain.splits["train"].labels.min() == 1
 
     run = ("run", "--dry-run", "--no-conda", "--set", "data={source: idx, path: e}")
@@ -127,6 +129,8 @@ SAVED_AS = {
     "decimal commas": lambda text: re.sub(r"\b\d+", r"\g<0>,0", text.replace(",", ";")),
     "tabs, no header": lambda text: without_header(text).replace(",", "\t"),
     "capitals, BOM, CRLF": lambda text: "\ufeff" + text.upper().replace("\n", "\r\n"),
+    "UTF-16 with tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "spaces, no header": lambda text: without_header(text).replace(",", " "),
     "quotes and spaces": lambda text: re.sub(r"\w+", r' "\g<0>"', text),
     "empty rows": lambda text: text.replace("\n", "\n\n" + "," * 16 + "\n"),
     "title": lambda text: ("Größe 4, 2026" + "," * 15 + "\n\n" + text).encode("cp1252"),
@@ -161,10 +165,20 @@ def test_csv_as_people_save_it(plain, tmp_path, form):
         (lambda text: re.sub(r"(?m)^\w+,", "", text), "labelled file alone"),
         (numbered_instead_of_labelled, "column 1 differs in every row"),
         (lambda text: without_header(numbered_instead_of_labelled(text)), "as row numbers do"),
-        (lambda text: text.encode("utf-16"), "UTF-8"),
+        (lambda text: re.sub(r"(?m)^\w+", r"\g<0>,\g<0>", text), "label or label"),
+        (lambda text: bytes(range(256)) * 9, "no row of numbers|not one table"),
         (lambda text: "<html>", "no row of numbers"),
     ],
 )
 def test_bad_csv_names_the_place(plain, tmp_path, change, message):
     with pytest.raises(TfdynoError, match=message):
         tables.load(as_csv(plain, tmp_path / "c", change), 0)
+
+
+def test_an_npz_file_names_what_it_leaves_and_never_trains_on_the_test_arrays(plain, tmp_path):
+    given = arrays(plain)
+    np.savez(tmp_path / "a", **given, x_val=given["x_test"])
+    assert npz.load(tmp_path / "a.npz", 0).notes == ["Not used: x_val."]
+    np.savez(tmp_path / "b", train_x=given.pop("x_train"), train_y=given.pop("y_train"), **given)
+    with pytest.raises(TfdynoError, match="has no x_train"):
+        npz.load(tmp_path / "b.npz", 0)

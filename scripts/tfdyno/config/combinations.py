@@ -34,6 +34,10 @@ def check_combination(config: Config) -> None:
         raise BadRequest(
             f"data.name is set, but the source {data.source} ignores it. Set data.source to tfds."
         )
+    if data.label and data.source != "csv":
+        raise BadRequest(
+            f"data.label is set, but the source {data.source} ignores it. Leave it out."
+        )
     if config.cluster.memory < 100_000_000:
         raise BadRequest("cluster.memory is under 100MB. Give it a unit, such as 16GB.")
     if shards.records and shards.size:

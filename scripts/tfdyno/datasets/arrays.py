@@ -1,7 +1,7 @@
 """From arrays of any numeric type, as files hold them, to images and labels."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,12 +12,14 @@ MOST_CLASSES = 100_000
 _MOST_CHANNELS = 4
 
 
-def from_files(source: str, splits: Mapping[str, Split], seed: int) -> LabelledImages:
+def from_files(
+    source: str, splits: Mapping[str, Split], seed: int, notes: Sequence[str] = ()
+) -> LabelledImages:
     """Every format gives one name, so that the same images give the same shards."""
     if len(splits) > 1:
-        return LabelledImages("idx_images", source, dict(splits))
+        return LabelledImages("idx_images", source, dict(splits), list(notes))
     held, note = hold_out(next(iter(splits.values())), seed)
-    return LabelledImages("idx_images", source, held, [note])
+    return LabelledImages("idx_images", source, held, [*notes, note])
 
 
 def outside(values: np.ndarray, stop: int) -> np.ndarray:

@@ -18,8 +18,9 @@ _LABELS = {b"\0\0\x08\x01": "u1", b"\0\0\x0c\x02": ">i4"}
 
 
 def load(folder: Path, seed: int, name: str | None = None) -> LabelledImages:
-    pairs = find_pairs(folder, name)
-    return from_files("idx", {split: _read_pair(*pair) for split, pair in pairs.items()}, seed)
+    found = find_pairs(folder, name)
+    splits = {split: _read_pair(*pair) for split, pair in found.splits.items()}
+    return from_files("idx", splits, seed, found.notes)
 
 
 def _read_pair(images_path: Path, labels_path: Path) -> Split:

@@ -37,8 +37,12 @@ def load(path: Path, seed: int) -> LabelledImages:
                     f"{path} is damaged ({one_line(error)}). Fetch it again."
                 ) from None
 
-        splits = {}
-        for split in [s for s in SPLITS if {f"x_{s}", f"y_{s}"} & stored.keys()] or ["train"]:
+        splits, chosen = {}, [s for s in SPLITS if {f"x_{s}", f"y_{s}"} & stored.keys()]
+        unused = [stored[n] for n in stored if n not in {f"{v}_{s}" for v in "xy" for s in SPLITS}]
+        # Beside other arrays, those for testing are not all there is.
+        if not chosen or (unused and "train" not in chosen):
+            array("x_train")
+        for split in chosen:
             x, y = f"x_{split}", f"y_{split}"
             images, labels = (
                 as_images(array(x), f"{x} in {path}"),
@@ -49,4 +53,4 @@ def load(path: Path, seed: int) -> LabelledImages:
                     f"{path} has {len(images)} images in {x}, but {len(labels)} labels in {y}."
                 )
             splits[split] = Split(images, labels)
-    return from_files("npz", splits, seed)
+    return from_files("npz", splits, seed, [f"Not used: {', '.join(unused)}."] * bool(unused))

@@ -23,6 +23,9 @@ class DataSettings:
         quick="mnist",
         full="mnist",
     )
+    label: str | None = setting(
+        None, "a CSV file's column of classes: its name, `first`, `last`, or its number from 1"
+    )
 
 
 @dataclass(frozen=True)

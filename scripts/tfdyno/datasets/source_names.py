@@ -1,10 +1,17 @@
-"""Finds a source's files by their names, without reading them."""
+"""Finds a source's files by their names, without reading them.
 
+Every data file in a folder is used or named, and any doubt about the splits is a refusal.
+"""
+
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 from tfdyno.errors import BadRequest
+from tfdyno.split_names import TEST, TRAIN, VALIDATION, other_words, splits_named
 from tfdyno.text import first_few
 
 ON_DISK = {
@@ -15,24 +22,41 @@ ON_DISK = {
 _IDX = re.compile(
     r"(?!\.)(.*?)[-._]?(images|labels)[-._]idx(?:[13][-._]ubyte|2[-._]int)(\.gz)?", re.IGNORECASE
 )
-_TABLE = re.compile(r"(?!\.)(.*)\.[ct]sv(\.gz)?", re.IGNORECASE)
-_SPLIT_WORDS = {"train": "train", "training": "train", "t10k": "test", "test": "test"}
+_TABLE = re.compile(r"(?!\.).*\.[ct]sv(\.gz)?", re.IGNORECASE)
+_OTHER_DATA = re.compile(
+    r".*(ubyte|\.([ct]sv|txt|dat|data|xlsx?|ods|parquet|feather|jsonl?|arff|h5|hdf5|np[yz]|pkl"
+    r"|zip|gz|tgz|bz2|xz|zst|7z|tar))(\W.*)?",
+    re.IGNORECASE,
+)
 _DEFAULT_NAME = "mnist"
 
 
+class Found(NamedTuple):
+    splits: dict[str, Sequence[Path]]  # `train` and `test`, or `train` alone
+    unused: Sequence[Path] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        used = {split: files[0].name for split, files in self.splits.items()}
+        if not self.unused and splits_named(used.get(TEST, TEST)) == [TEST]:
+            return []
+        roles = " and ".join(f"{name} for {split}ing" for split, name in used.items())
+        unused = ", ".join(path.name for path in self.unused)
+        return [f"It uses {roles}." + f" Not used: {unused}." * bool(unused)]
+
+
 def files_of(source: str, path: Path, name: str | None) -> list[Path]:
-    """`name` is None unless the user has set it."""
-    if source == "idx":
-        return [file for pair in find_pairs(path, name).values() for file in pair]
-    if source == "csv":
-        return list(find_tables(path, name).values())
+    """With those that are only named. `name` is None unless the user has set it."""
+    if source in ("idx", "csv"):
+        found = (find_pairs if source == "idx" else find_tables)(path, name)
+        return [*(file for files in found.splits.values() for file in files), *found.unused]
     if not path.is_file():
         raise BadRequest(f"data.path is {path}, which is not a file. Name the .npz file.")
     return [path]
 
 
-def find_pairs(folder: Path, name: str | None = None) -> dict[str, tuple[Path, Path]]:
-    """The images and labels of `train` and `test`, or of the only pair there is."""
+def find_pairs(folder: Path, name: str | None = None) -> Found:
+    """Each split has its images and its labels."""
     if not folder.is_dir():
         raise BadRequest(
             f"data.path is {folder}, which is not a folder. Name the IDX files' folder."
@@ -50,62 +74,118 @@ def find_pairs(folder: Path, name: str | None = None) -> dict[str, tuple[Path, P
             f"{folder} has no IDX files. Set data.path to a folder with files named like "
             "train-images-idx3-ubyte.gz and train-labels-idx1-ubyte.gz."
         )
-    pairs = {}
+    pairs: dict[str, Sequence[Path]] = {}
     for split, prefix in _choose(folder, found, name, "pair of IDX files").items():
         for missing in {"images", "labels"} - found[prefix].keys():
             present = next(iter(found[prefix].values()))
             raise BadRequest(f"{present} has no {missing} file beside it. Add it to the folder.")
         pairs[split] = found[prefix]["images"], found[prefix]["labels"]
-    return pairs
+    return _with_the_rest(folder, pairs)
 
 
-def find_tables(path: Path, name: str | None = None) -> dict[str, Path]:
+def find_tables(path: Path, name: str | None = None) -> Found:
     if path.is_file():
-        return {"train": path}
-    found: dict[str, Path] = {}
-    for file in sorted(path.iterdir()) if path.is_dir() else ():
-        if file.is_file() and (match := _TABLE.fullmatch(file.name)):
-            found.setdefault(match[1].lower(), file)
-    if not found:
+        return Found({TRAIN: [path]})
+    files = sorted(path.iterdir()) if path.is_dir() else []
+    files = [file for file in files if _TABLE.fullmatch(file.name) and file.is_file()]
+    if not files:
         raise BadRequest(f"data.path is {path}, which is no CSV file and holds none. Correct it.")
-    found = {prefix: file for prefix, file in found.items() if _parts(prefix)[1]} or found
-    return {split: found[prefix] for split, prefix in _choose(path, found, name, "table").items()}
+    found = {file.name: file for file in files if not _is_packed_twin(file)}
+    chosen = _choose(path, found, name, "table")
+    return _with_the_rest(path, {split: [found[key]] for split, key in chosen.items()})
 
 
-def _parts(prefix: str) -> tuple[str, str]:
-    """The subset and the split, as in `emnist-letters` and `train`. Either may be empty."""
-    words = re.split(r"[-._ ]", prefix)
-    split = next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), "")
-    return "-".join(word for word in words if word not in _SPLIT_WORDS), split
+def _is_packed_twin(path: Path) -> bool:
+    """Whether it is the gzip of the file beside it, by the size with which gzip data ends."""
+    plain = path.with_suffix("")
+    if path.suffix.lower() != ".gz" or not plain.is_file() or path.stat().st_size < 4:
+        return False
+    with path.open("rb") as file:
+        file.seek(-4, os.SEEK_END)
+        return int.from_bytes(file.read(), "little") == plain.stat().st_size % 2**32
+
+
+def _with_the_rest(folder: Path, splits: dict[str, Sequence[Path]]) -> Found:
+    """One file alone is refused if another seems to hold a split that it lacks."""
+    used = {part for files in splits.values() for file in files for part in (file, file.parent)}
+    others = sorted(p for p in folder.iterdir() if p not in used and not p.name.startswith("."))
+    unused = [p for p in others if _OTHER_DATA.fullmatch(p.name) or (p.is_dir() and _told(p.name))]
+    if len(splits) == 1:
+        lone = splits[TRAIN][0].name
+        for other in (path.name for path in unused):
+            is_related = _are_related(lone, other) or _told(lone) - {TRAIN}
+            if is_related and _told(other) - _told(lone):
+                raise BadRequest(
+                    f"{folder} holds {other} too, which cannot be read with {lone}. Give both the "
+                    "same form and the same name but for `train` and `test`, or move one away."
+                )
+    return Found(splits, [path for path in unused if path.exists()])
+
+
+def _told(name: str) -> set[str]:
+    """The splits that a name may tell of, even inside a longer word."""
+    return {*splits_named(name), *(split for split in (TRAIN, TEST) if split in name.lower())}
+
+
+def _data_set(name: str) -> list[str]:
+    """Such as `emnist` and `letters`."""
+    return other_words(
+        re.sub(
+            r"(?i)(\.([ct]sv|gz|zip|txt|xlsx?|parquet))+$|[-._]?(images|labels)[-._]idx.*", "", name
+        )
+    )
+
+
+def _are_related(one: str, other: str) -> bool:
+    """Like `mnist_train_small` and `mnist_test (1)`, but not `mnist_train` and `cifar_test`."""
+    ours, theirs = ({word for word in _data_set(n) if not word.isdigit()} for n in (one, other))
+    return ours <= theirs or theirs <= ours
 
 
 def _choose(
     folder: Path, found: Mapping[str, object], name: str | None, kind: str
 ) -> dict[str, str]:
-    """The prefix of each split's files."""
+    """The key of each split's files."""
+    if name in (None, _DEFAULT_NAME) and (clear := _roles(list(found))):
+        return clear
     subsets: dict[str, list[str]] = {}
-    for prefix in found:
-        subsets.setdefault(_parts(prefix)[0], []).append(prefix)
-    wanted = _parts((name or "").lower())[0]
+    for key in found:
+        subsets.setdefault("-".join(_data_set(key)), []).append(key)
+    wanted = "-".join(_data_set(name or ""))
     named = [subset for subset in subsets if wanted and f"-{subset}".endswith(f"-{wanted}")]
     names = first_few(sorted(subset.removeprefix("emnist-") for subset in subsets if subset), 20)
-    prefixes = list(found)
+    keys = list(found)
     if wanted in named or len(named) == 1:
-        prefixes = subsets[wanted if wanted in named else named[0]]
+        keys = subsets[wanted if wanted in named else named[0]]
     elif name not in (None, _DEFAULT_NAME):
         fix = f"Choose one of: {names}" if names else "Leave data.name out"
         raise BadRequest(
             f"data.name is {name}, but {folder} has no one subset of that name. {fix}."
         )
-    by_split = {_parts(prefix)[1]: prefix for prefix in prefixes}
-    if len(prefixes) == 1:
-        return {"train": prefixes[0]}
-    if len(prefixes) == 2 and by_split.keys() == {"train", "test"}:
-        return by_split
-    if len(prefixes) == len(found) and len(subsets) > 1 and "" not in subsets:
-        raise BadRequest(f"{folder} holds several data sets. Set data.name to one of: {names}.")
+    if clear := _roles(keys):
+        return clear
+    if not all(_are_related(*pair) for pair in combinations(keys, 2)) and "" not in subsets:
+        raise BadRequest(
+            f"{folder} holds several data sets: {first_few(keys, 20)}. "
+            f"Set data.name to one of: {names}."
+        )
     raise BadRequest(
-        f"{folder} has more than one {kind}: {first_few(prefixes, 20)}. "
-        f"Keep one {kind.split()[0]}, or one with `train` in its name "
-        "and one with `t10k` or `test`."
+        f"{folder} has more than one {kind}, and it is unclear which is for training and which "
+        f"for testing: {first_few(keys, 20)}. Keep one {kind.split()[0]}, or one with `train` in "
+        "its name and one with `t10k` or `test`."
     )
+
+
+def _roles(keys: Sequence[str]) -> dict[str, str]:
+    """Empty in doubt. Without a test file, one for validation takes its place."""
+    if len(keys) == 1:
+        return {TRAIN: keys[0]}
+    train, test, validation = (
+        [key for key in keys if splits_named(key) == [split]] for split in (TRAIN, TEST, VALIDATION)
+    )
+    others = set(keys) - {*train, *test, *validation}
+    may_be_a_split = any(map(_told, others)) if test else others
+    test = test or validation
+    if len(train) == len(test) == 1 and _are_related(train[0], test[0]) and not may_be_a_split:
+        return {TRAIN: train[0], TEST: test[0]}
+    return {}

@@ -30,6 +30,8 @@ def load(name: str, data_dir: str | None, seed: int) -> LabelledImages:
     else:
         splits, note = hold_out(train, seed)
         notes = [note]
+    if len(available) > 1 and (unused := sorted(available.keys() - {"train", "test"})):
+        notes.append(f"Splits that are not used: {', '.join(unused)}.")
     return LabelledImages(builder.info.name, "tfds", splits, notes)
 
 

@@ -1,0 +1,53 @@
+"""Which column of a table holds the classes, where no header says so.
+
+It is the first or the last, and the other is a corner of the image. A column is taken only if the
+other cannot hold classes.
+"""
+
+import numpy as np
+
+from tfdyno.errors import BadRequest
+
+ASK = "Name their column with data.label, as in `--set data.label=first`"
+_BACKGROUNDS = (0, 255)
+_FEW_VALUES, _NEARLY_ALL_GREYS = 10, 200
+_MOST = 0.9  # of a column's rows, or of the numbers in its range
+
+
+def find(table: np.ndarray, origin: str) -> int:
+    """0 or -1."""
+    ends = {0: table[:, :2], -1: table[:, :-3:-1]}  # each with the column beside it
+    too_large = [at for at, pair in ends.items() if pair[:, 0].max() > 255]
+    if len(too_large) == 1 and _is_numbered(ends[too_large[0]][:, 0]):
+        return too_large[0]
+    for at, pair in ends.items():
+        column, other = pair[:, 0], ends[-1 - at]
+        if len(np.unique(column)) < 2 or _is_pixel(pair):
+            continue
+        if _is_numbered(column) and (_is_blank(other[:, 0]) or _is_pixel(other)):
+            return at
+        # Such as the digits 3 and 8 alone.
+        if _is_blank(other[:, 0]) and np.bincount(column).max() < _MOST * len(column):
+            return at
+    first, last = (len(np.unique(pair[:, 0])) for pair in ends.values())
+    raise BadRequest(
+        f"in {origin}, the labels could be the first column or the last, which have {first} and "
+        f"{last} different values. {ASK} or `last`."
+    )
+
+
+def _is_blank(column: np.ndarray) -> bool:
+    return column.min() == column.max() and column[0] in _BACKGROUNDS
+
+
+def _is_numbered(column: np.ndarray) -> bool:
+    """As classes are: from 0 or 1, with hardly a gap."""
+    values = np.unique(column)
+    return values[0] <= 1 and len(values) >= _MOST * (values[-1] - values[0] + 1)
+
+
+def _is_pixel(pair: np.ndarray) -> bool:
+    """Whether the first column's values are as scattered as those of the pixel beside it."""
+    values, beside = (len(np.unique(column)) for column in pair.T)
+    is_scattered = values > _NEARLY_ALL_GREYS or not _is_numbered(pair[:, 0])
+    return values > _FEW_VALUES and 2 * beside >= values and is_scattered

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from tfdyno.errors import BadRequest
 from tfdyno.files import digest_files
+from tfdyno.measure.sources import with_imports
 from tfdyno.runs.format import Case, Declaration, Metric
 
 MNIST_PIXELS = 28 * 28
@@ -127,8 +128,8 @@ class Study(Generic[Settings]):
 
 
 def digest_function(source: str, key: str) -> str:
-    """A digest of the file in the user's `file.py:function`, which the config has under `key`."""
+    """Of the file in `file.py:function`, and those that it imports. The config has it as `key`."""
     path = Path(source.rpartition(":")[0])
     if not path.is_file():
         raise BadRequest(f"{key} names {path}, which is not a file. Correct it.")
-    return digest_files([path])
+    return digest_files(with_imports(path))

@@ -156,7 +156,7 @@ class Chooser:
             return shares, [any(cost.nature == WAITS for cost in own) for own in by_place]
 
         shares, waits = memo.recalled([self.bench.key, "profile"], survey)
-        return for_input.Profile(last, shares, waits, self.bench.key)
+        return for_input.Profile(last, shares, waits, self.bench.key, self.bench.job.file)
 
     @cached_property
     def _step(self) -> for_step.Step:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tfdyno.errors import BadRequest
 from tfdyno.files import digest_files
+from tfdyno.measure import sources
 
 DATASET, MODEL = "dataset", "model"
-_MOST_SOURCE_BYTES = 20_000_000
 
 
 def is_saved_model(path: Path) -> bool:
@@ -29,7 +29,7 @@ def parts_of(path: Path) -> list[str]:
             f"the job {path} is neither a .py nor a .keras file. "
             "Write a Python file with dataset(), model() or both."
         )
-    names = set(_top_names(_parsed(path).body, path.parent, {path}))
+    names = set(_top_names(sources.parsed(path).body, path.parent, {path}))
     if not (parts := [part for part in (DATASET, MODEL) if part in names]):
         raise BadRequest(
             f"{path} defines neither dataset() nor model(). Add one that returns your "
@@ -40,36 +40,7 @@ def parts_of(path: Path) -> list[str]:
 
 def digest_of(path: Path) -> str:
     """Of the file, and of those beside it that it imports."""
-    files = [path]
-    for file in () if is_saved_model(path) else files:  # it grows meanwhile
-        for node in ast.walk(_parsed(file, strictly=False)):
-            files += [new for new in _imported(node, file, path.parent) if new not in files]
-    return digest_files(files)
-
-
-def _parsed(path: Path, strictly: bool = True) -> ast.Module:
-    try:
-        if path.stat().st_size > _MOST_SOURCE_BYTES:
-            raise ValueError("it is larger than 20 MB")
-        return ast.parse(path.read_bytes(), path.name)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        if strictly:
-            raise BadRequest(f"{path} cannot be read as Python: {error}. Correct it.") from None
-        return ast.Module([], [])
-
-
-def _imported(node: ast.AST, importer: Path, root: Path) -> list[Path]:
-    if isinstance(node, ast.Import):
-        modules = [alias.name for alias in node.names]
-    elif isinstance(node, ast.ImportFrom):
-        modules = [f"{node.module or ''}.{alias.name}".rstrip("*") for alias in node.names]
-        root = importer.joinpath(*[".."] * node.level).resolve() if node.level else root
-    else:
-        return []
-    words = (list(filter(str.isidentifier, module.split("."))) for module in modules)
-    stems = (root.joinpath(*name[: at + 1]) for name in words for at in range(len(name)))
-    files = (file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py"))
-    return list(dict.fromkeys(filter(Path.is_file, files)))
+    return digest_files([path] if is_saved_model(path) else sources.with_imports(path))
 
 
 def _top_names(body: list[ast.stmt], root: Path, seen: set[Path]) -> Iterator[str]:
@@ -81,8 +52,8 @@ def _top_names(body: list[ast.stmt], root: Path, seen: set[Path]) -> Iterator[st
             case ast.Assign(targets=targets, value=value) if _may_be_function(value):
                 yield from (target.id for target in targets if isinstance(target, ast.Name))
             case ast.ImportFrom(names=[ast.alias(name="*")]):
-                for file in set(_imported(node, root / "job.py", root)) - seen:
-                    yield from _top_names(_parsed(file).body, root, seen | {file})
+                for file in set(sources.imported(node, root / "job.py", root)) - seen:
+                    yield from _top_names(sources.parsed(file).body, root, seen | {file})
             case ast.ImportFrom(names=names):
                 yield from (alias.asname or alias.name for alias in names)
             case ast.If() | ast.Try() if "__main__" not in ast.unparse(getattr(node, "test", node)):

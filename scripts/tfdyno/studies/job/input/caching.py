@@ -1,4 +1,4 @@
-"""The remedy that keeps elements in memory, from before anything random has touched them."""
+"""The remedy that keeps elements in memory, from before anything that differs between epochs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfdyno.errors import Skipped
 from tfdyno.measure import hardware, memo
-from tfdyno.studies.job.input import randomness, samples, steady
+from tfdyno.studies.job.input import randomness, samples, state, steady
 from tfdyno.studies.job.input.remedies import Profile, replacing
 from tfdyno.studies.job.input.stages import Stage
 from tfdyno.studies.job.remedy import Remedy
@@ -65,9 +65,13 @@ def _choose(profile: Profile) -> _Choice:
 
     places = [s for s in profile.stages if is_last_of_its_line(s) and s.name != "cache"]
     places = sorted((s for s in places if saved(s) >= _WORTH_IT), key=saved, reverse=True)
-    if not (plain := [s for s in places if not any(map(randomness.shows_in, s.upstream()))]):
+    states = {s: read for s in profile.stages if (read := state.read_by(s, profile.job))}
+    unfit = {*states, *filter(randomness.shows_in, profile.stages)}
+    if not (plain := [s for s in places if unfit.isdisjoint(s.upstream())]):
         costliest = max(profile.stages, key=profile.share_of)
         randoms = list(filter(randomness.shows_in, costliest.upstream()))
+        for reader in (s for s in costliest.upstream() if s in states and not randoms):
+            return _Choice(f"{reader.label} reads {states[reader]}, which training may change")
         return _Choice(_too_random(randoms) if randoms else "no line of yours has a place for it")
     choices = []
     for stage in plain[:_MOST_TRIES]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import tensorflow as tf
 
@@ -34,6 +35,7 @@ class Profile:
     shares: Sequence[float]  # of the input's time
     waits: Sequence[bool]
     key: object  # for the memo
+    job: Path | None = None
 
     @property
     def stages(self) -> list[Stage]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import tensorflow as tf
 
 from tfdyno.errors import Skipped
-from tfdyno.studies.job import lines
+from tfdyno.studies.job import lines, schedules
 from tfdyno.studies.job.lines import Splice
 from tfdyno.studies.job.loading import Job
 from tfdyno.studies.job.remedy import Remedy
@@ -89,6 +89,8 @@ def steps_per_execution(step: Step) -> Remedy:
         raise Skipped("the job already has that")
     if step.seconds > _SHORT_STEP:
         raise Skipped("a step is too long for Python's share of it to matter")
+    if schedules.changes_in([step.job.file]).has_batch_callback:
+        raise Skipped(f"a callback of yours works on each batch, and would see only one in {count}")
     caveat = f"Batch callbacks then run once in {count} steps."
     return remedy_of(step, Mode(steps_per_execution=count), caveat)
 

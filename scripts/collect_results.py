@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from tfdyno.files import write_json
-from tfdyno.workflow import invocation, job
+from tfdyno.workflow import invocation, job, paths
 from tfdyno.workflow.collect import store_run
 
 
@@ -20,6 +20,7 @@ def main() -> None:
     name = invocation.inherited_name() or invocation.new_name()
     run = store_run(name, arguments.config, arguments.targets, arguments.left_out)
     write_json(arguments.output, run.to_json())
+    Path(paths.UNFINISHED).unlink(missing_ok=True)
     if run.name != name:
         job.say("nothing new to measure; `--again` measures regardless")
 

@@ -135,7 +135,7 @@ def test_the_command(tmp_path, capsys):
         (lambda base: base, "both sides are the same run"),
         (lambda base: run_of(*base.measurements, day=2), "it was not measured again"),
         (lambda base: run_of(row(GRAPH, 9, epochs=3), day=2), "epochs differs"),
-        (lambda base: run_of(row("kernel/smooth/tuned/cpu/1", 1), day=2), "nothing could be"),
+        (lambda base: run_of(row("training/mlp/graph/cpu/1", 1), day=2), "nothing could be"),
         (lambda base: run_of(day=2), "nothing could be compared"),
     ],
 )

@@ -125,7 +125,6 @@ def test_a_threshold_that_is_no_percentage_is_refused(tfdyno, typed):
             lambda a, b: study(a[:-1], target="x") + study(b, target="y"),
             "figure for 1 case: x: toy/19",
         ),
-        (lambda a, b: study(a, target="x"), "no new figure for 20 cases: y: "),
         (
             lambda a, b: study(a, target="x") + study(b * [1, 2, 0.5, 1, 1], target="y"),
             "12% is not ruled out for y: toy on cpu",

@@ -7,6 +7,7 @@ import pytest
 from runs_support import GRAPH, ON_GPU, row, run_of, store
 from tfdyno.analysis.expectations import Minimum
 from tfdyno.runs.format import TAKES_JOBS, Check
+from tfdyno.workflow import invocation
 
 NO_GPU = {"state": "absent", "reason": "no NVIDIA GPU", "devices": [], "driver": ""}
 
@@ -40,6 +41,50 @@ def test_a_whole_slow_batch_passes_among_itself_and_fails_the_expectations(judge
     for verdict, reasons in judge(*batch).values():
         assert verdict == "fail" and f"{ON_GPU} reaches 5.00 x/s" in reasons
         assert "minimum of 8.00 x/s" in reasons and GRAPH not in reasons
+
+
+@pytest.mark.parametrize(
+    "times, failing",
+    [
+        ([1, 2, 2, 2], 3),
+        ([1, 1.2, 1.2, 1.2], 3),
+        ([1] + [1.5] * 19, 19),
+        ([1] * 6 + [1.2] * 14, 14),
+        ([0.85] + [1] * 19, 0),  # one lucky node drains no cluster
+    ],
+)
+def test_slow_nodes_fail_even_where_they_are_the_most(judge, times, failing):
+    nodes = [node(f"n{at}", time) for at, time in enumerate(times)]
+    verdicts = [
+        verdict for verdict, _ in judge(*nodes, expect=False, status=bool(failing)).values()
+    ]
+    assert verdicts == ["pass"] * (len(times) - failing) + ["fail"] * failing
+
+
+@pytest.mark.parametrize("wanted", ["gpus: 4", "gpu: T4", "gpus: 4, gpu: T4"])
+@pytest.mark.parametrize("has_gpu_rows", [False, True])
+def test_expected_gpus_on_a_node_with_none(judge, tmp_path, wanted, has_gpu_rows):
+    entry = f"{{processor: Toy 9000, {wanted}, minimum: {{{GRAPH}: 0.5}}}}"
+    (tmp_path / "good.yaml").write_text(entry)
+    rows = node("a", gpu="skipped")[: 1 + has_gpu_rows]
+    for own in rows:
+        own.fingerprint["hardware"]["gpu"] = NO_GPU
+    verdict, reason = judge(rows)["a"]
+    assert verdict == "fail" and "its GPU is missing" in reason
+    if has_gpu_rows:
+        rows[1].fingerprint = {}  # its target asked Slurm for none
+        assert judge(rows)["a"][0] == "unclear"
+    if "gpus" in wanted:
+        assert judge(node("a"))["a"] == ("fail", "its node has 1 GPU, and 4 are expected")
+
+
+def test_an_older_run_is_not_judged_in_place_of_one_that_failed(tfdyno, tmp_path):
+    older = store(tmp_path / "work", run_of(*node("a"), *node("b")))
+    assert "the run 20260101T000000Z-0000" in tfdyno("accept", "work").out
+    invocation.note_start(tmp_path / "work", "20260102T000000Z-0000")
+    for command in (("accept", "work"), ("compare", older, "work")):
+        assert "20260102T000000Z-0000, has no results" in tfdyno(*command, status=2).err
+    tfdyno("accept", older)
 
 
 def test_only_the_node_behind_its_peers_fails(judge):
@@ -113,6 +158,8 @@ def test_an_edited_file(judge, tmp_path):
         ("- {processor: a, cores: many, minimum: {a: 1}}", "cores must be a whole number"),
         ("- {processor: a, minimum: {a: '1,200 x/s'}}", "nothing between the thousands"),
         ("- {processor: a, minimum: {a: nan}}", "no rate above 0"),
+        ("- {processor: a, minimum: {a: 90.000}}", "can be read as 90000 or 90"),
+        ("- {processor: a, minimum: {a: 1.400 GB/s}}", "can be read as 1400 or"),
         ("- [", "Correct the YAML"),
     ],
 )

@@ -75,7 +75,8 @@ def test_findings_and_the_rest_of_the_report(runs, tfdyno, tmp_path, names):
 
     answer = {"findings": texts("li"), "charts": texts("figcaption"), "bars": texts("title")}
     answer |= {tag: dict.fromkeys(texts(tag)) for tag in ("h2", "h3", "tr")}
-    check(f"report-{names}", answer | {"summary": (tmp_path / "summary.md").read_text()})
+    summary = (tmp_path / "summary.md").read_text().rpartition("\n<!--")[0]  # without its seal
+    check(f"report-{names}", answer | {"summary": summary})
 
 
 @pytest.mark.parametrize("names", ["gpu-before+gpu-after", "quick+cluster"])

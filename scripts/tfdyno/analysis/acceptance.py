@@ -65,7 +65,7 @@ def accept(
         if expected is not None:
             # A node's later GPUs have no CPU rows: its first one answers for those.
             spared = node in cpus_measured and all(r.case.device != "cpu" for r in own)
-            judged = list(_against_expected(hardware[target], own, expected, spared))
+            judged = list(_against_expected(run, hardware[target], own, expected, spared))
             # Expectations that are met settle what noisy peers leave open.
             evidence = [*judged, *(o for o in evidence if o.verdict != UNCLEAR or _is_suspect(o))]
         elif not evidence:
@@ -133,18 +133,18 @@ def _rate(result: Result, named: bool = True) -> str:
 
 
 def _against_expected(
-    machine: Machine, own: Sequence[Result], expected: Sequence[Expectation], spared: bool
+    run: Run, machine: Machine, own: Sequence[Result], expected: Sequence[Expectation], spared: bool
 ) -> Iterator[Outcome]:
     def same(one: str, other: str) -> bool:
         return one.casefold().split() == other.casefold().split()
 
     alike = [e for e in expected if same(e.machine.processor, machine.processor)]
-    fitting = [e for e in alike if same(e.machine.gpu, machine.gpu)]
-    if alike and not fitting and not machine.gpu:
+    # An entry that counts GPUs and names none is for any model.
+    fitting = [
+        e for e in alike if same(e.machine.gpu or machine.gpu * bool(e.machine.gpus), machine.gpu)
+    ]
+    if not (fitting or machine.gpu):
         fitting = alike[:1]
-        # Only a job that looked for a GPU has a fingerprint.
-        if any(r.case.device == "gpu" and r.measurement.fingerprint for r in own):
-            yield Outcome(EXPECTED, FAIL, f"its GPU is missing: {alike[0].machine.gpu} is expected")
     if not fitting:
         model = " with ".join(filter(None, (machine.processor, machine.gpu)))
         yield Outcome(EXPECTED, UNCLEAR, f"the expectations have no entry for {model}. Add one")
@@ -153,12 +153,29 @@ def _against_expected(
         if machine.cores < least.cores:
             cores = counted(machine.cores, "usable core")
             yield Outcome(EXPECTED, FAIL, f"it has {cores}, and {least.cores} are expected")
-        if 0 < machine.gpus < least.gpus:
+        if not machine.gpu and (least.gpu or least.gpus):
+            yield _without_gpu(run, own, least)
+        elif machine.gpus < least.gpus:
             gpus = counted(machine.gpus, "GPU")
             yield Outcome(EXPECTED, FAIL, f"its node has {gpus}, and {least.gpus} are expected")
         for minimum in expectation.minimums:
             if not (spared and "cpu" in minimum.pattern.lower().split("/")):
                 yield from _against_minimum(own, minimum)
+
+
+def _without_gpu(run: Run, own: Sequence[Result], least: Machine) -> Outcome:
+    wanted = (
+        f"{least.gpu or 'one'} is" if least.gpus < 2 else f"{least.gpus} × {least.gpu or 'GPU'} are"
+    )
+    gpu_jobs = [result.measurement for result in own if result.case.device == "gpu"]
+    # On a cluster, a job sees only the GPUs that it asked for.
+    has_asked = "gpu" in run.config.get("devices", ["gpu"]) and (
+        not gpu_jobs or any(job.fingerprint for job in gpu_jobs)
+    )
+    if has_asked or own[0].measurement.target == "local":
+        return Outcome(EXPECTED, FAIL, f"its GPU is missing: {wanted} expected")
+    why = f"{wanted} expected, but no job asked for a GPU there. Set gpus in cluster.targets"
+    return Outcome(EXPECTED, UNCLEAR, why)
 
 
 def _against_minimum(own: Sequence[Result], minimum: Minimum) -> Iterator[Outcome]:

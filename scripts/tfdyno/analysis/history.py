@@ -5,13 +5,15 @@ from pathlib import Path
 
 from tfdyno.analysis import lineage
 from tfdyno.errors import BadRequest, one_line
-from tfdyno.files import read_json, write_json
+from tfdyno.files import read_json, read_state, write_json
 from tfdyno.runs import first_format, privacy, soundness
 from tfdyno.runs.format import FORMAT_VERSION, Run
 
 FOLDER = "history"
 # A work directory's own latest results. The newest file in its history may be another machine's.
 CURRENT = ".tfdyno/current.json"
+# Holds a run's name from its start until it has results.
+UNFINISHED = ".tfdyno/unfinished.json"
 
 
 class UnreadableRun(BadRequest):
@@ -66,6 +68,12 @@ def files_in(source: Path) -> list[Path]:
 
 def latest(source: Path, unreadable: list[str]) -> Run:
     """The newest run of a source. Adds to `unreadable` why older files cannot be read."""
+    if source.is_dir() and (source / UNFINISHED).exists():
+        raise BadRequest(
+            f"the newest run in {source}, {read_state(source / UNFINISHED, str)}, has no results: "
+            "it failed, was interrupted, or is still going. Run it to its end. "
+            f"To judge an older run, name its file in {source / FOLDER}."
+        )
     files = files_in(source)
     if source.is_file() or files[-1] == source / CURRENT:
         return load(files[-1])

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 from tfdyno.analysis.comparison import Change, judge
 from tfdyno.analysis.results import Result
-from tfdyno.analysis.verdicts import SLOWER
+from tfdyno.analysis.verdicts import SLOWER, USUAL_THRESHOLD
 
 # One slow case among dozens may be chance. A fault slows many of a study's cases on a device.
 _SHARE_OF_CASES = 0.25
+_FAR_AHEAD = 1.25  # more than two healthy machines of one model differ
 
 
 @dataclass(frozen=True)
 class Laggard:
     target: str
-    slower: list[Change]  # each against the median of its peers
+    slower: list[Change]  # each against its peers
     compared: int
 
 
@@ -26,7 +27,7 @@ def _kind(result: Result) -> tuple[object, ...]:
 
 
 def against_peers(results: Sequence[Result]) -> dict[str, list[Change]]:
-    """By target, each of its cases against the median of the others with the same hardware."""
+    """By target, each of its cases against the others with the same hardware."""
     alike: dict[tuple[object, ...], list[Result]] = {}
     for result in results:
         if result.seconds and result.measurement.fingerprint and not result.case.tentative:
@@ -35,11 +36,22 @@ def against_peers(results: Sequence[Result]) -> dict[str, list[Change]]:
     changes: dict[str, list[Change]] = {}
     for group in (group for group in alike.values() if len(group) > 1):
         group.sort(key=lambda result: result.time)
-        middle = (len(group) - 1) // 2
+        standard = _standard(group)
         for at, result in enumerate(group):
-            change = judge(group[middle + (at <= middle)], result)
+            change = judge(group[standard + (at <= standard)], result)
             changes.setdefault(result.measurement.target, []).append(change)
     return changes
+
+
+def _standard(fastest_first: Sequence[Result]) -> int:
+    """The median, unless the fast ones show that most are slow. No fault makes a machine faster."""
+    last, best = len(fastest_first) - 1, fastest_first[0]
+    median, quartile = fastest_first[last // 2], fastest_first[last // 4]
+    # By the slow end of its interval, since the best of many is partly luck.
+    assert best.seconds
+    if (best.seconds.high or best.time) * _FAR_AHEAD < median.time:
+        return 0
+    return last // 4 if quartile.time * (1 + USUAL_THRESHOLD) < median.time else last // 2
 
 
 def by_place(changes: Sequence[Change]) -> dict[tuple[str, str], list[Change]]:

@@ -37,6 +37,8 @@ def _accept(arguments: argparse.Namespace) -> int:
     unreadable: list[str] = []
     run = history.latest(arguments.source.expanduser(), unreadable)
     show_skipped(unreadable)
+    heading = f"judging the run {run.name} of {run.machine}"
+    show(heading, file=sys.stderr if arguments.json or arguments.write_expect else sys.stdout)
     path = arguments.expect or arguments.write_expect
     if arguments.write_expect:
         _write_expectations(run, path.expanduser())

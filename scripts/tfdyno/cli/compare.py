@@ -29,7 +29,7 @@ def add_to(commands: Any) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> int:
-    from tfdyno.analysis import comparison, history
+    from tfdyno.analysis import comparison, history, losses
     from tfdyno.analysis.results import summarise
     from tfdyno.analysis.steadiness import cautions
     from tfdyno.analysis.verdicts import Criteria
@@ -41,13 +41,15 @@ def _compare(arguments: argparse.Namespace) -> int:
     show_skipped(unreadable)
     criteria = Criteria(arguments.threshold / 100)
     changes = comparison.compare(summarise(base), summarise(new), criteria)
-    if not any(change.was_compared for change in changes):
+    changes = losses.with_vanished(changes, base, new)
+    checks = list(losses.lost_checks(base, new))
+    if not (checks or any(change.was_compared for change in changes)):
         raise BadRequest(_why_nothing_was_compared(base, new, changes))
     heading = []
     for side, run in (("base", base), ("new", new)):
         heading.append(f"{side}: {run.machine}, run {run.name}")
         heading += (f"  {note}" for note in cautions(run.measurements))
-    return comparing.answer(changes, arguments, heading, _WHEN_UNCLEAR)
+    return comparing.answer(changes, arguments, heading, _WHEN_UNCLEAR, checks)
 
 
 def _why_nothing_was_compared(base: "Run", new: "Run", changes: list["Change"]) -> str:

@@ -12,6 +12,7 @@ from tfdyno.text import aligned, counted, first_few
 if TYPE_CHECKING:
     from tfdyno.analysis.comparison import Change
     from tfdyno.analysis.verdicts import Judgement
+    from tfdyno.runs.format import Check
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -33,18 +34,26 @@ def _percent(text: str) -> float:
 
 
 def answer(
-    changes: Sequence["Change"], arguments: argparse.Namespace, heading: Sequence[str], advice: str
+    changes: Sequence["Change"],
+    arguments: argparse.Namespace,
+    heading: Sequence[str],
+    advice: str,
+    lost_checks: Sequence["Check"] = (),
 ) -> int:
     """Returns the exit status. `advice` is for when a study's verdict leaves the question open."""
     if arguments.json:
-        print(json.dumps([_as_object(change, arguments.strict) for change in changes], indent=1))
+        objects = [_as_object(change, arguments.strict) for change in changes]
+        objects += [_check_as_object(check, next(iter(objects), {})) for check in lost_checks]
+        print(json.dumps(objects, indent=1))
     else:
         show(*heading)
         _print_verdicts(changes, advice)
         _print_cases(changes)
         if arguments.strict:
             _print_doubts(changes, arguments.threshold)
-    return int(any(_fails(change, arguments.strict) for change in changes))
+        for check in lost_checks:
+            show(f"The check “{check.name}” passed before, and {check.status} now: {check.reason}")
+    return int(bool(lost_checks) or any(_fails(change, arguments.strict) for change in changes))
 
 
 def _fails(change: "Change", is_strict: bool) -> bool:
@@ -66,6 +75,19 @@ def _as_object(change: "Change", is_strict: bool) -> JsonObject:
         "regression": _fails(change, is_strict),
         "note": "".join(method_notes([change])),
         "pool": change.pool and _judged(change.pool.judgement) | {"cases": change.pool.cases},
+    }
+
+
+def _check_as_object(check: "Check", like: JsonObject) -> JsonObject:
+    """With the keys of a case, so that a program can treat both alike."""
+    return dict.fromkeys(like) | {
+        "case": f"check/{check.name}",
+        "base_status": "ok",
+        "new_status": check.status,
+        "verdict": "unclear",
+        "reason": check.reason,
+        "regression": True,
+        "note": "",
     }
 
 

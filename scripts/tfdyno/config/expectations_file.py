@@ -12,6 +12,7 @@ from tfdyno.analysis.formatting import figure
 from tfdyno.config.yaml_text import MOST_BYTES, parse
 from tfdyno.errors import BadRequest
 from tfdyno.text import escaped
+from tfdyno.units import refuse_two_readings
 
 _KEYS = ("processor", "cores", "gpu", "gpus", "minimum")
 _RATE = re.compile(r"(\d+(?:\.\d+)?(?:e[+-]?\d+)?|\.\d+)\s*([a-z]\S*)?", re.IGNORECASE)
@@ -84,4 +85,6 @@ def _minimum(pattern: str, text: object, place: str) -> Minimum:
             f"{place}: the minimum of {pattern} is no rate above 0. Write it like 1200.5 GB/s, "
             "with a point for decimals and nothing between the thousands."
         )
+    if "." in match[1]:
+        refuse_two_readings(match[1], f"{place}: the minimum of {pattern}")
     return Minimum(pattern, float(match[1]), match[2] or "")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from tfdyno.errors import BadRequest
-from tfdyno.files import lock
+from tfdyno.files import lock, write_json
 from tfdyno.runs.soundness import RUN_NAME
 from tfdyno.workflow import paths
 
@@ -38,6 +38,11 @@ def claim(directory: Path, run: str) -> IO[str]:
         if earlier.name != run and RUN_NAME.fullmatch(earlier.name):
             shutil.rmtree(earlier, ignore_errors=True)
     return guard
+
+
+def note_start(directory: Path, run: str) -> None:
+    """So that `accept` and `compare` do not take an older run for this one, should it fail."""
+    write_json(directory / paths.UNFINISHED, run)
 
 
 def note_exit(directory: Path, run: str | None, status: int) -> None:

@@ -47,6 +47,8 @@ def launch(
     # With a profile or extra arguments, only Snakemake can tell where the jobs run.
     written = check(directory, config, goal, is_local=not (profile or extra))
     with invocation.claim(directory, run):
+        if not (goal or extra):  # other arguments may not measure, so Snakemake's onstart decides
+            invocation.note_start(directory, run)
         return run_snakemake(directory, run, config, use_conda, goal, profile, extra, written)
 
 

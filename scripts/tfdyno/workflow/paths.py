@@ -27,6 +27,7 @@ STATE = ".tfdyno"
 LOCK = f"{STATE}/lock"
 RUNS = f"{STATE}/runs"
 CURRENT = history.CURRENT
+UNFINISHED = history.UNFINISHED
 LAST_STORED = f"{STATE}/last-stored.json"
 RESHARD_GROUP = STATE + "/reshard/{group}"
 SCATTERED_GROUP = STATE + "/reshard-scattered/{group}"

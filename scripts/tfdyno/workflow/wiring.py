@@ -96,6 +96,8 @@ class Wiring:
     def claim_directory(self) -> None:
         if self._is_outermost:
             self._guard = invocation.claim(Path.cwd(), self.run)
+        if self._is_measuring:
+            invocation.note_start(Path(), self.run)
 
     def check_before_measuring(self) -> None:
         if _AFTER_FAILURE in os.environ:

@@ -38,8 +38,19 @@ from tfdyno.runs.variables import recordable
         ('os.environ["HF_TOKEN"] = "walnut"', 'os.environ["HF_TOKEN"] = "***"'),
         ('getenv("DB_PASSWORD", "walnut")', 'getenv("DB_PASSWORD", "***")'),
         ('get(url, auth=("me", "walnut"), tag="a")', 'get(url, auth=("***", "***"), tag="a")'),
+        ('{"DB_PASS": "walnut", "mode": "a"}', '{"DB_PASS": "***", "mode": "a"}'),
+        ('TOKEN_PROD = getenv("HF") or "walnut"', 'TOKEN_PROD = getenv("HF") or "***"'),
+        ('user, password = "me", "walnut"', 'user, password = "***", "***"'),
+        ('token: str | None = "walnut"', 'token: str | None = "***"'),
+        ('add("--token", default="walnut")', 'add("--token", default="***")'),
+        ('get(f"{BASE}/a?k=walnut")', 'get(f"{BASE}/a?***")'),
+        ("https://host/my file.csv?walnut", "https://host/my file.csv?***"),
+        ("https://me:1234/walnut@host/a", "https://***@host/a"),
+        ("['curl', '-u', 'me:walnut']", "['curl', '-u', 'me:***']"),
+        ("Invalid token 'walnut'", "Invalid token '***'"),
+        ("Incorrect API key provided: walnut", "Incorrect API key provided: ***"),
         ('hub.login("walnut")', 'hub.login("***")'),
-        ('key="walnut', 'key="***'),
+        ('key="Walnut', 'key="***'),
         ("Authorization: Bearer walnut", "Authorization: ***"),
         ("failed (user=me password=walnut)", "failed (user=me password=***)"),
         ("curl --api-key walnut -s", "curl --api-key *** -s"),
@@ -64,6 +75,9 @@ def test_secrets_are_hidden(text, expected):
         "s3://bucket/train-?????-of-00004 and http://127.0.0.1:80/a@2 and http://[::1]:80/",
         "/tmp/3f9a1b2c4d5e6f7a8b9c0d1e/x: run '20261225T105321Z-1234' has no '/d/part-?.gz'",
         "part-3f9a1b2c4d5e6f7a8b.gz is damaged",
+        'pad(x, pad_token="[PAD]", key="age", signature="serving_default", token=args.token)',
+        "forward pass: 'shards_224px', 'seq2seq_utils', 'MobileNetV3Small', 'block1a_project_bn'",
+        '(x["token"], x["label"], "/d/t?ain", "EfficientNetV2B0")',
         "write it as KEY=VALUE, or as a set of `key: value` lines",
     ],
 )
@@ -80,6 +94,7 @@ def test_random_tokens_in_quotes_are_hidden():
 
 def test_the_value_of_a_secret_variable_is_hidden_anywhere(monkeypatch):
     monkeypatch.setenv("TF_USER_TOKEN", "walnut")
+    monkeypatch.setenv("PARTITION_KEY", "welcome")
     assert redacted("walnut is not welcome") == "*** is not welcome"
 
 

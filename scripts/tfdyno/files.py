@@ -20,7 +20,7 @@ SCRATCH_NAME = ".tfdyno-scratch"
 # The names of files that lie beside record files.
 COMPANION = re.compile(r".*\.(idx|index|json|md|txt|ya?ml)|_SUCCESS|README|LICENSE", re.IGNORECASE)
 # `train.tfrecord@4` or `train@4.tfrecord`, for a set of four shards. `@*` is for any number.
-_SHORT_NAME = re.compile(r"(.+)@([1-9]\d{0,5}|\*)(\.[A-Za-z][^@]*)?", re.DOTALL)
+_SHORT_NAME = re.compile(r"(.+)@0*([1-9]\d{0,5}|\*)(\.[A-Za-z][^@]*)?", re.DOTALL)
 JsonObject = dict[str, Any]  # only where JSON is read or written; elsewhere it has a type
 _State = TypeVar("_State")
 

@@ -53,6 +53,7 @@ def test_a_check_that_no_longer_passes(regressions, before, after, is_lost):
         (KERNEL, {}, True),
         (KERNEL, {"studies": ["training", "kernel"]}, True),
         (KERNEL, {"studies": ["training"]}, False),
+        (ON_GPU, {}, True),
         (ON_GPU, {"devices": ["cpu"]}, False),
         ("training/mlp/graph/cpu/512", {}, False),
         (JOB, {"job": {"files": ["a.py"]}}, True),
@@ -73,6 +74,8 @@ def test_a_study_that_is_gone(regressions, key, config, is_lost):
         ([ONE, {"node": "n2"}], [ONE, EACH], True, True),
         ([ONE, {"node": "n2"}], [ONE], False, False),
         ([EACH], [ONE], False, False),
+        ([EACH], [ONE, {"node": "n2"}], False, True),
+        ([EACH], [EACH | {"gpus": 1}], False, True),
     ],
 )
 def test_a_node_that_is_gone(regressions, before, after, is_down, is_lost):

@@ -48,6 +48,7 @@ def test_a_whole_slow_batch_passes_among_itself_and_fails_the_expectations(judge
     [
         ([1, 2, 2, 2], 3),
         ([1, 1.2, 1.2, 1.2], 3),
+        ([1] + [1.2] * 7, 7),
         ([1] + [1.5] * 19, 19),
         ([1] * 6 + [1.2] * 14, 14),
         ([0.85] + [1] * 19, 0),  # one lucky node drains no cluster
@@ -82,7 +83,7 @@ def test_an_older_run_is_not_judged_in_place_of_one_that_failed(tfdyno, tmp_path
     older = store(tmp_path / "work", run_of(*node("a"), *node("b")))
     assert "the run 20260101T000000Z-0000" in tfdyno("accept", "work").out
     invocation.note_start(tmp_path / "work", "20260102T000000Z-0000")
-    for command in (("accept", "work"), ("compare", older, "work")):
+    for command in (("accept", "work"), ("accept", "work/history"), ("compare", older, "work")):
         assert "20260102T000000Z-0000, has no results" in tfdyno(*command, status=2).err
     tfdyno("accept", older)
 

@@ -28,6 +28,8 @@ def folder_with(tmp_path, names):
         ("mnist_train_small.csv", "MNIST.Testing.TSV", []),
         ("mnist_train.csv", "test.csv", []),
         ("training.csv", "valid.csv", []),
+        ("train_jan.csv", "test_feb.csv", []),
+        ("train.csv", "test.csv", ["latest_results.csv", "weights.mat"]),
         ("train.csv", "testing.csv", ["sample_submission.csv", "valid.csv"]),
         ("train.csv", "test.csv", ["extra.xlsx", "train.csv.gz"]),
     ],
@@ -38,7 +40,7 @@ def test_every_data_file_is_used_or_named(tmp_path, train, test, unused, name):
     assert found.splits == {"train": [tmp_path / train], "test": [tmp_path / test]}
     assert [path.name for path in found.unused] == unused
     assert all(file in "".join(found.notes) for file in unused)
-    assert bool(found.notes) == bool(unused or test == "valid.csv")
+    assert bool(found.notes) == bool(unused or test in ("valid.csv", "test_feb.csv"))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,10 @@ def test_every_data_file_is_used_or_named(tmp_path, train, test, unused, name):
         ["train.csv", "train.tsv", "test.csv"],
         ["train.csv", "moretrain.csv", "test.csv"],
         ["train.csv", "test.csv", "testing.csv"],
-        ["fashion_train.csv", "digits_test.csv"],
+        ["mnisttrain.csv", "mnisttest.csv"],
+        ["digits.tra", "digits_test.csv"],
+        ["data/all.csv", "test.csv"],
+        ["train.csv", "test.rar"],
         ["valid.csv", "test.csv"],
         ["train.csv.zip", "test.csv"],
         ["train/a.csv", "test.csv"],
@@ -75,6 +80,9 @@ def images(kind, count, generator):
     pixels = generator.integers(0, 256, (count, 16))
     if kind == "binary":
         return pixels // 128
+    if kind == "faint":
+        pixels[:, [0, -1]] = generator.random((count, 2)) < 0.02
+        return pixels
     for corner in (0, -1) if kind != "photos" else ():
         is_lit = generator.random(count) < {"digits": 0, "specks": 0.01, "clothes": 0.2}[kind]
         pixels[:, corner] *= is_lit
@@ -84,7 +92,9 @@ def images(kind, count, generator):
 def classes(kind, count, generator):
     if kind == "rare":
         return (np.arange(count) % 20 == 0).astype(int)
-    return generator.choice({"ten": 10, "two": [3, 8], "many": 300, "one": [7]}[kind], count)
+    return generator.choice(
+        {"letters": range(65, 91), "ten": 10, "two": [3, 8], "many": 300, "one": [7]}[kind], count
+    )
 
 
 def saved(path, labels, pixels, is_first):
@@ -98,14 +108,14 @@ def labels_of(data):
 
 
 @pytest.mark.parametrize("is_first", [True, False])
-@pytest.mark.parametrize("image", ["digits", "specks", "clothes", "photos", "binary"])
-@pytest.mark.parametrize("label", ["ten", "rare", "two", "many", "one"])
+@pytest.mark.parametrize("image", ["digits", "specks", "clothes", "photos", "binary", "faint"])
+@pytest.mark.parametrize("label", ["ten", "rare", "two", "many", "one", "letters"])
 def test_a_pixel_is_never_taken_for_the_label(tmp_path, is_first, image, label):
     generator = np.random.default_rng(0)
     labels = classes(label, 1000, generator)
     path = saved(tmp_path / "a.csv", labels, images(image, 1000, generator), is_first)
-    must_be_found = (image == "digits" and label != "one") or (
-        image in ("clothes", "photos") and label in ("ten", "rare", "many")
+    must_be_found = (image == "digits" and label in ("ten", "two", "many")) or (
+        image in ("clothes", "photos") and label in ("ten", "many")
     )
     try:
         data = tables.load(path, 0)

@@ -134,6 +134,7 @@ SAVED_AS = {
     "quotes and spaces": lambda text: re.sub(r"\w+", r' "\g<0>"', text),
     "empty rows": lambda text: text.replace("\n", "\n\n" + "," * 16 + "\n"),
     "title": lambda text: ("Größe 4, 2026" + "," * 15 + "\n\n" + text).encode("cp1252"),
+    "title with a lone quote": lambda text: '"My digits\n' + text,
     "title, no header": lambda text: "My digits\n" + without_header(text),
     "empty columns": lambda text: re.sub(r"(?m)^.+", r",\g<0>,,", text),
     "label last": label_last,

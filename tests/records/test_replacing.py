@@ -45,10 +45,10 @@ def test_a_pipe_that_may_have_ended_early_costs_no_record(tmp_path, command):
     path = make(tmp_path / SHARD, OLD)
     assert piped(command, framed(OLD + NEW), tmp_path).returncode == 0
     assert list(path.parent.iterdir()) == [path]
-    answer = piped(command, framed(OLD[:3]), tmp_path)
+    answer = piped(command, framed(large := [bytes(9999)] * 3), tmp_path)
     (kept,) = path.parent.glob(".*/*")
     assert kept.parent.name.encode() in answer.stderr
-    assert [list(records.read(file)) for file in (path, kept)] == [OLD[:3], OLD + NEW]
+    assert [list(records.read(file)) for file in (path, kept)] == [large, OLD + NEW]
 
 
 @pytest.mark.parametrize("command", [*WRITERS, None])
@@ -73,6 +73,13 @@ def test_a_private_set_stays_private_in_another_number_of_shards(tfdyno, tmp_pat
     source = make(tmp_path / "x", NEW)
     tfdyno("split", source, "--output", "out", "--shards", 3, "--index", "--force")
     assert [path.stat().st_mode & 0o777 for path in tmp_path.glob("out/*")] == [0o600] * 6
+
+
+def test_an_index_under_another_name_goes_only_if_it_is_that_files(tmp_path):
+    path = make(tmp_path / "a.tfrecord", [b"1234"])
+    stale, other = plant(tmp_path / "a.idx", b"0 20\n"), plant(tmp_path / "a.index", b"0 99\n")
+    records.write(path, NEW)
+    assert other.exists() and not stale.exists()
 
 
 def test_a_file_that_is_only_called_like_an_index_stays(tmp_path):

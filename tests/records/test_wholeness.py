@@ -64,12 +64,17 @@ def test_a_stray_file_beside_a_set(tfdyno, tmp_path, shards, command, name, reco
 
 @pytest.mark.parametrize(
     "name, records",
-    [("part-1.gz", [*RECORDS[:40], b"edited"]), ("part-7", RECORDS[:50]), ("all", SHUFFLED)],
+    [
+        ("part-1.gz", [*RECORDS[:40], b"edited"]),
+        ("part-7", RECORDS[:50]),
+        ("all", SHUFFLED),
+        ("part-9", SHUFFLED),
+    ],
 )
 def test_a_stray_file_among_unnumbered_parts(tfdyno, tmp_path, name, records):
     make(tmp_path / "d/part-1", RECORDS[:50])
     make(tmp_path / "d/part-2", RECORDS[50:])
-    make(tmp_path / "d" / name, records, "gzip")
+    make(tmp_path / "d" / name, records, "none" if name == "part-9" else "gzip")
     error = tfdyno("digest", "d", status=2).err
     assert f"d/{name} " in error.replace(",", " ") and error.count("d/") == 2
     assert f"records {100 + len(records)}" in tfdyno("digest", "d", "--allow-duplicates").out
@@ -113,6 +118,17 @@ def test_a_shells_glob_over_a_gap_fails_as_the_folder_does(tfdyno, shards, comma
         error = tfdyno(*command.format(source).split(), status=1).err
         assert f"{SHARD(2)} is missing" in error and "--partial" in error
     assert "75" in tfdyno(*command.format(source).split(), "--partial").out
+
+
+@pytest.mark.parametrize(
+    "name", ["x_{0:05}_of_00004.rec", "x-{0}of4", "x-{0}-of-4-{0}abc12{0}.rec", "x-{0}-of-4{1}"]
+)
+def test_other_ways_to_name_a_set(tfdyno, tmp_path, name):
+    names = [name.format(n, ".gz" * (n % 2)) for n in range(4)]
+    files = [make(tmp_path / "d" / name, RECORDS[n::4]) for n, name in enumerate(names)]
+    assert "records 100" in tfdyno("digest", "d").out
+    files.pop(2).unlink()
+    assert "is missing" in tfdyno("digest", *files, status=1).err
 
 
 def test_one_shard_may_be_named_and_several_need_partial(tfdyno, tmp_path, shards):

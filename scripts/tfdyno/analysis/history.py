@@ -68,11 +68,12 @@ def files_in(source: Path) -> list[Path]:
 
 def latest(source: Path, unreadable: list[str]) -> Run:
     """The newest run of a source. Adds to `unreadable` why older files cannot be read."""
-    if source.is_dir() and (source / UNFINISHED).exists():
+    work = source.absolute().parent if source.absolute().name == FOLDER else source
+    if source.is_dir() and (work / UNFINISHED).exists():
         raise BadRequest(
-            f"the newest run in {source}, {read_state(source / UNFINISHED, str)}, has no results: "
+            f"the newest run in {work}, {read_state(work / UNFINISHED, str)}, has no results: "
             "it failed, was interrupted, or is still going. Run it to its end. "
-            f"To judge an older run, name its file in {source / FOLDER}."
+            f"To judge an older run, name its file in {work / FOLDER}."
         )
     files = files_in(source)
     if source.is_file() or files[-1] == source / CURRENT:

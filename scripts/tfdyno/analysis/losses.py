@@ -30,6 +30,7 @@ def with_vanished(changes: Sequence[Change], base: Run, new: Run) -> list[Change
     troubles = dict(c.reason.partition(": ")[::2] for c in new.checks if c.name == TAKES_JOBS)
     targets = {m.target for m in new.measurements}
     studies = {(m.target, m.case.study) for m in new.measurements}
+    devices = {(m.target, m.case.study, m.case.device) for m in new.measurements}
     old_targets = {m.target for m in base.measurements}
 
     def why_lost(old: Measurement, has_successor: bool) -> str:
@@ -45,7 +46,14 @@ def with_vanished(changes: Sequence[Change], base: Run, new: Run) -> list[Change
         # Where no name matches, a side's only target was paired with all of the other's.
         is_renamed = not old_targets & targets and 1 in (len(old_targets), len(targets))
         paired = targets if is_renamed else {old.target} & targets
-        if any((target, old.case.study) not in studies for target in paired):
+        study, device = old.case.study, old.case.device
+        # Other settings may leave a study no case on one device.
+        is_as_before = new.config.get(study) == base.config.get(study)
+        if any(
+            (target, study) not in studies
+            or (is_as_before and (target, study, device) not in devices)
+            for target in paired
+        ):
             return "its study has vanished, though the new run was asked to measure it"
         return ""
 
@@ -70,20 +78,26 @@ def _asks_for_study(config: JsonObject, earlier: JsonObject, old: Measurement) -
 
 
 def _asks_for_target(config: JsonObject, earlier: JsonObject, old: Measurement) -> bool:
-    """Whether a wish in `cluster.targets` that can have given it is still there."""
+    """Whether `cluster.targets` names it, or still has a wish that can have given it."""
     now, then = (side.get("cluster") or {} for side in (config, earlier))
-    if now.get("reservation") != then.get("reservation"):
+    wishes, old_wishes = now.get("targets") or [], then.get("targets") or []
+    if any(old.target in (wish.get("name"), wish.get("node")) for wish in wishes):
+        return True
+    if any(now.get(key) != then.get(key) for key in ("reservation", "partition")):
         return False
-    if now.get("targets") == then.get("targets"):
-        # Without any, these settings choose the partitions.
-        is_alike = now.get("targets") or config.get("devices") == earlier.get("devices")
-        return bool(is_alike) and now.get("partition") == then.get("partition")
-    fitting = [wish for wish in then.get("targets") or () if _may_give(wish, old)]
-    return bool(fitting) and all(wish in (now.get("targets") or ()) for wish in fitting)
+    if not (wishes or old_wishes):  # then the devices choose the partitions
+        return config.get("devices") == earlier.get("devices")
+    fitting = [_place(wish) for wish in old_wishes if _may_give(wish, old.target)]
+    return bool(fitting) and set(fitting) <= set(map(_place, wishes))
 
 
-def _may_give(wish: JsonObject, old: Measurement) -> bool:
-    start = (
-        wish.get("name") or wish.get("node") or ("" if wish.get("each") else wish.get("partition"))
-    )
-    return old.target.startswith(start or "")
+def _place(wish: JsonObject) -> tuple[object, ...]:
+    """Without the number of GPUs, since a node that has lost one no longer fits."""
+    return tuple(wish.get(key) for key in ("name", "partition", "node", "constraint", "each"))
+
+
+def _may_give(wish: JsonObject, target: str) -> bool:
+    start = wish.get("name") or wish.get("node") or (not wish.get("each") and wish.get("partition"))
+    if wish.get("each"):
+        return target.startswith(start or "")
+    return not start or target == start or target.startswith(f"{start}-")

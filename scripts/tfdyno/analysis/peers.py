@@ -46,12 +46,12 @@ def against_peers(results: Sequence[Result]) -> dict[str, list[Change]]:
 def _standard(fastest_first: Sequence[Result]) -> int:
     """The median, unless the fast ones show that most are slow. No fault makes a machine faster."""
     last, best = len(fastest_first) - 1, fastest_first[0]
-    median, quartile = fastest_first[last // 2], fastest_first[last // 4]
+    median, top_tenth = fastest_first[last // 2], fastest_first[last // 10]
     # By the slow end of its interval, since the best of many is partly luck.
     assert best.seconds
     if (best.seconds.high or best.time) * _FAR_AHEAD < median.time:
         return 0
-    return last // 4 if quartile.time * (1 + USUAL_THRESHOLD) < median.time else last // 2
+    return last // 10 if top_tenth.time * (1 + USUAL_THRESHOLD) < median.time else last // 2
 
 
 def by_place(changes: Sequence[Change]) -> dict[tuple[str, str], list[Change]]:

@@ -12,6 +12,7 @@ ASK = "Name their column with data.label, as in `--set data.label=first`"
 _BACKGROUNDS = (0, 255)
 _FEW_VALUES, _NEARLY_ALL_GREYS = 10, 200
 _MOST = 0.9  # of a column's rows, or of the numbers in its range
+_HALF_AND_MORE = 2 / 3  # the most that one of two even classes has by chance
 
 
 def find(table: np.ndarray, origin: str) -> int:
@@ -22,12 +23,13 @@ def find(table: np.ndarray, origin: str) -> int:
         return too_large[0]
     for at, pair in ends.items():
         column, other = pair[:, 0], ends[-1 - at]
-        if len(np.unique(column)) < 2 or _is_pixel(pair):
+        # A corner is mostly background, and so may rare classes be.
+        background = max((column == shade).mean() for shade in _BACKGROUNDS)
+        if len(np.unique(column)) < 2 or background >= _MOST or _is_pixel(pair):
             continue
-        if _is_numbered(column) and (_is_blank(other[:, 0]) or _is_pixel(other)):
+        if _is_blank(other[:, 0]):
             return at
-        # Such as the digits 3 and 8 alone.
-        if _is_blank(other[:, 0]) and np.bincount(column).max() < _MOST * len(column):
+        if _is_pixel(other) and _is_numbered(column) and background < _HALF_AND_MORE:
             return at
     first, last = (len(np.unique(pair[:, 0])) for pair in ends.values())
     raise BadRequest(

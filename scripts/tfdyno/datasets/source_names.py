@@ -6,7 +6,6 @@ Every data file in a folder is used or named, and any doubt about the splits is 
 import os
 import re
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +22,14 @@ _IDX = re.compile(
     r"(?!\.)(.*?)[-._]?(images|labels)[-._]idx(?:[13][-._]ubyte|2[-._]int)(\.gz)?", re.IGNORECASE
 )
 _TABLE = re.compile(r"(?!\.).*\.[ct]sv(\.gz)?", re.IGNORECASE)
-_OTHER_DATA = re.compile(
-    r".*(ubyte|\.([ct]sv|txt|dat|data|xlsx?|ods|parquet|feather|jsonl?|arff|h5|hdf5|np[yz]|pkl"
-    r"|zip|gz|tgz|bz2|xz|zst|7z|tar))(\W.*)?",
+_NO_DATA = re.compile(
+    r"\..*|(readme|licen[cs]e).*|thumbs\.db|desktop\.ini|__\w+"
+    r"|.*\.(py|ipynb|sh|r|md|rst|pdf|html?|ya?ml|toml|log|png|jpe?g|keras)",
     re.IGNORECASE,
 )
+_OWN_FOLDERS = ("data", "history", "logs", "results")  # of a work directory
+# Inside a longer word, but not as in `pretrained` or `latest`.
+_INSIDE = {TRAIN: re.compile("(?<!pre)(?<!cons)train"), TEST: re.compile("(?<!la)(?<!con)test")}
 _DEFAULT_NAME = "mnist"
 
 
@@ -38,10 +40,11 @@ class Found(NamedTuple):
     @property
     def notes(self) -> list[str]:
         used = {split: files[0].name for split, files in self.splits.items()}
-        if not self.unused and splits_named(used.get(TEST, TEST)) == [TEST]:
+        test = used.get(TEST, TEST)
+        if not self.unused and splits_named(test) == [TEST] and _are_related(used[TRAIN], test):
             return []
         roles = " and ".join(f"{name} for {split}ing" for split, name in used.items())
-        unused = ", ".join(path.name for path in self.unused)
+        unused = first_few([path.name for path in self.unused], 100)
         return [f"It uses {roles}." + f" Not used: {unused}." * bool(unused)]
 
 
@@ -108,37 +111,37 @@ def _is_packed_twin(path: Path) -> bool:
 def _with_the_rest(folder: Path, splits: dict[str, Sequence[Path]]) -> Found:
     """One file alone is refused if another seems to hold a split that it lacks."""
     used = {part for files in splits.values() for file in files for part in (file, file.parent)}
-    others = sorted(p for p in folder.iterdir() if p not in used and not p.name.startswith("."))
-    unused = [p for p in others if _OTHER_DATA.fullmatch(p.name) or (p.is_dir() and _told(p.name))]
-    if len(splits) == 1:
-        lone = splits[TRAIN][0].name
-        for other in (path.name for path in unused):
-            is_related = _are_related(lone, other) or _told(lone) - {TRAIN}
-            if is_related and _told(other) - _told(lone):
-                raise BadRequest(
-                    f"{folder} holds {other} too, which cannot be read with {lone}. Give both the "
-                    "same form and the same name but for `train` and `test`, or move one away."
-                )
+    if (folder / ".tfdyno").is_dir():
+        used |= {folder / name for name in _OWN_FOLDERS}
+    unused = sorted(p for p in folder.iterdir() if p not in used and not _NO_DATA.fullmatch(p.name))
+    lone = splits[TRAIN][0].name
+    for other in (path.name for path in unused if len(splits) == 1):
+        if TRAIN not in _told(lone) and _told(lone):
+            is_doubtful = _told(other) != _told(lone)  # it may be the training data
+        else:
+            is_doubtful = bool(_told(other) - _told(lone)) and _are_related(lone, other)
+        if is_doubtful:
+            raise BadRequest(
+                f"{folder} holds {other} too, which cannot be read with {lone}. Give both the "
+                "same form and the same name but for `train` and `test`, or move one away."
+            )
     return Found(splits, [path for path in unused if path.exists()])
 
 
 def _told(name: str) -> set[str]:
-    """The splits that a name may tell of, even inside a longer word."""
-    return {*splits_named(name), *(split for split in (TRAIN, TEST) if split in name.lower())}
+    """The splits that a name may tell of."""
+    return {*splits_named(name), *(s for s, word in _INSIDE.items() if word.search(name.lower()))}
 
 
 def _data_set(name: str) -> list[str]:
     """Such as `emnist` and `letters`."""
-    return other_words(
-        re.sub(
-            r"(?i)(\.([ct]sv|gz|zip|txt|xlsx?|parquet))+$|[-._]?(images|labels)[-._]idx.*", "", name
-        )
-    )
+    return other_words(re.sub(r"(?i)\.[ct]sv\b.*|[-._]?(images|labels)[-._]idx.*", "", name))
 
 
 def _are_related(one: str, other: str) -> bool:
     """Like `mnist_train_small` and `mnist_test (1)`, but not `mnist_train` and `cifar_test`."""
-    ours, theirs = ({word for word in _data_set(n) if not word.isdigit()} for n in (one, other))
+    names = (_data_set(name.partition(".")[0]) for name in (one, other))
+    ours, theirs = ({word for word in words if not word.isdigit()} for words in names)
     return ours <= theirs or theirs <= ours
 
 
@@ -164,7 +167,8 @@ def _choose(
         )
     if clear := _roles(keys):
         return clear
-    if not all(_are_related(*pair) for pair in combinations(keys, 2)) and "" not in subsets:
+    usable = [subset for subset in subsets if subset and _is_data_set(subsets[subset])]
+    if len(usable) == len(subsets) > 1:
         raise BadRequest(
             f"{folder} holds several data sets: {first_few(keys, 20)}. "
             f"Set data.name to one of: {names}."
@@ -174,6 +178,11 @@ def _choose(
         f"for testing: {first_few(keys, 20)}. Keep one {kind.split()[0]}, or one with `train` in "
         "its name and one with `t10k` or `test`."
     )
+
+
+def _is_data_set(keys: Sequence[str]) -> bool:
+    roles = _roles(keys)
+    return len(roles) == 2 or (len(roles) == 1 and not _told(roles[TRAIN]))
 
 
 def _roles(keys: Sequence[str]) -> dict[str, str]:
@@ -186,6 +195,6 @@ def _roles(keys: Sequence[str]) -> dict[str, str]:
     others = set(keys) - {*train, *test, *validation}
     may_be_a_split = any(map(_told, others)) if test else others
     test = test or validation
-    if len(train) == len(test) == 1 and _are_related(train[0], test[0]) and not may_be_a_split:
+    if len(train) == len(test) == 1 and not may_be_a_split:
         return {TRAIN: train[0], TEST: test[0]}
     return {}

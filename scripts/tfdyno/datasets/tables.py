@@ -222,12 +222,14 @@ def _numbers(path: Path, text: bytes, layout: _Layout) -> Iterator[tuple[np.ndar
     """Some rows at a time, with the numbers of their lines."""
     # One column more, or pandas would take a longer row's first cell for its index.
     spare = list(range(layout.last + 1, layout.width + 1))
+    file = io.TextIOWrapper(io.BytesIO(text), "utf-8")
+    for _ in range(layout.first_line):  # not by pandas, which would pair a title's lone quote
+        file.readline()
     for rows in pd.read_csv(
-        io.BytesIO(text),
+        file,
         sep=layout.separator,
         decimal="," if layout.separator == ";" else ".",
         names=range(layout.width + 1),
-        skiprows=layout.first_line,
         skip_blank_lines=False,
         skipinitialspace=True,
         keep_default_na=False,

@@ -80,7 +80,7 @@ def as_output(compression: str) -> str:
 
 def named_by(output: Path) -> str | None:
     """The compression that its ending promises a reader."""
-    if (ending := output.suffix.lower()) in _NOT_WRITTEN:
+    if (ending := re.sub(r"-\d+-of-\d+$", "", output.suffix.lower())) in _NOT_WRITTEN:
         raise BadRequest(
             f"{output} ends in {ending}, which tfdyno cannot write. "
             "End it in .gz for gzip, in .zlib for zlib, or in .tfrecord."

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 
@@ -17,15 +18,16 @@ from tfdyno.records.remote import Location
 Group = Sequence[Location]
 _SAMPLED_IN_ALL, _FEWEST_SAMPLED = 200_000, 32  # records; the second is for each file
 _FILTER_BITS = 24
+_EVEN = 1.5  # the parts of one whole seldom differ more in size
 
 
 def refuse(files: Sequence[Location], max_record_size: int) -> None:
     """The members of one numbered set are never held against each other."""
     sets = shard_sets.sets_among(files).values()
-    lone = [path for path in files if not shard_sets.is_member(path)]
+    lone = [path for path in files if shard_sets.number_of(path) is None]
     for one, other in _namesakes(sets, lone):
         raise BadRequest(
-            f"{one} and {other} have the same name, so one is probably a copy of the other. "
+            f"{one} and {other} have the same name, so their records may be read twice. "
             "Name only one. If they hold different records, rename one or add --allow-duplicates."
         )
     for groups in _suspects(sets, lone, max_record_size):
@@ -38,6 +40,11 @@ def refuse(files: Sequence[Location], max_record_size: int) -> None:
 
 def _namesakes(sets: Iterable[shard_sets.ShardSet], lone: Group) -> Iterator[tuple[object, object]]:
     """Such as `x` and `x.gz`, or one name in 2 and in 4 shards. One may be an older version."""
+    for found in sets:
+        by_number: dict[int | None, Location] = {}
+        for path in dict.fromkeys(found.files):
+            if (same := by_number.setdefault(shard_sets.number_of(path), path)) != path:
+                yield same, path
     wholes = [*((s.files[0], s) for s in sets if not any(s.gaps())), *((p, p) for p in lone)]
     seen: dict[tuple[Location, str], object] = {}
     for path, whole in wholes:
@@ -51,20 +58,27 @@ def _suspects(
     """Lists of groups to compare. That reads them through, which the usual inputs are spared.
 
     Files whose names differ only in numbers are taken for parts of one whole, unless they start
-    with the same record.
+    with the same record or one is much larger than the rest.
     """
     series: dict[tuple[Location, str], list[Location]] = defaultdict(list)
     for path in lone:
         series[path.parent, re.sub(r"\d+", "0", path.name)].append(path)
-    overfull = [found.files for found in sets if len(found.files) > found.total]
+    overfull = [s.files for s in sets if len(s.files) > s.total]
     for parts in (parts for parts in (*series.values(), *overfull) if parts[1:]):
         by_start: dict[int, list[Group]] = defaultdict(list)
         for path in parts:
             if (first := first_payload(path, limit)) is not None:
                 by_start[hash(first)].append([path])
         yield from (alike for alike in by_start.values() if alike[1:])
+        *others, second, largest = sorted(parts, key=_size)
+        if _size(largest) > _EVEN * _size(second):  # a shuffled merge, perhaps
+            yield [[largest], [*others, second]]
     if (groups := [*(found.files for found in sets), *series.values()])[1:]:
         yield groups
+
+
+def _size(path: Location) -> int:
+    return path.stat().st_size if isinstance(path, Path) else 0
 
 
 def _repeated(groups: Sequence[Group], limit: int) -> Iterator[tuple[Location, Location]]:

@@ -99,7 +99,7 @@ def _keep_each_once(inputs: Inputs) -> None:
         names.setdefault(os.path.realpath(str(source)) if is_file else source, []).append(source)
     inputs.files, others = [], []
     for same in names.values():
-        kept = min(same, key=lambda s: (not shard_sets.is_member(s), os.path.islink(str(s))))  # noqa: PTH114
+        kept = min(same, key=lambda s: (shard_sets.number_of(s) is None, os.path.islink(str(s))))  # noqa: PTH114
         inputs.files.append(kept)
         others += [f"{name} is {kept}" for name in dict.fromkeys(same) if name != kept]
     if others:

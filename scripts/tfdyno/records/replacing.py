@@ -5,14 +5,16 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tfdyno.errors import BadRequest, TfdynoError
-from tfdyno.records.reader import holds_records
+from tfdyno.records.damage import DamagedFile
+from tfdyno.records.reader import holds_records, read_blocks
 from tfdyno.records.streamed import Pipe, Source
 from tfdyno.staging import Snapshot, publish, snapshot
 
-_INDEX_START = re.compile(rb"\Z|0 \d+\r?\n")
+_LONGEST_LINE = 64  # of an index
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Source], force: bool) -> Snapshot:
@@ -62,18 +64,24 @@ def publish_records(
                 "If an empty output is meant, delete the old one first."
             )
     # A pipe that ends early, between two records, looks like one that is complete.
-    if _has_pipe(inputs) and _size(moves) < _size(old):
+    if old and _has_pipe(inputs) and _count(moves) < _count(old):
         kept = Path(tempfile.mkdtemp(prefix=".tfdyno-replaced-", dir=old[0].parent))
         for path in old:
             link_or_copy(path.resolve(), kept / path.name)
         if tell:
-            tell(f"the new output is smaller, so the old one is in {kept} until you delete that")
+            tell(f"fewer records came, so the old ones are in {kept} until you delete that")
     drop_indexes(final for final in moves.values() if index_of(final) not in replaced)
     publish(moves, replaced, sync)
 
 
-def _size(files: Iterable[Path]) -> int:
-    return sum(path.stat().st_size for path in files)
+def _count(files: Iterable[Path]) -> int:
+    """Up to any damage."""
+    count = 0
+    for path in filter(holds_records, files):
+        with suppress(DamagedFile):
+            for block in read_blocks(path, check_payloads=False):
+                count += len(block)
+    return count
 
 
 def link_or_copy(source: Path, target: Path) -> None:
@@ -89,8 +97,22 @@ def index_of(path: Path) -> Path:
 
 def drop_indexes(files: Iterable[Path]) -> None:
     """Of files that are about to get new content. A reader would jump to the wrong places."""
-    for index in filter(os.path.isfile, map(index_of, files)):
-        with index.open("rb") as file:
-            is_index = _INDEX_START.match(file.read(32))
-        if is_index:
-            index.unlink()
+    for path in files:
+        own = index_of(path)
+        # Other tools' names, which may as well be those of another file's index.
+        others = {path.with_suffix(".idx"), path.with_suffix(".index"), own.with_suffix(".index")}
+        for index in filter(os.path.isfile, {own, *others} - {path}):
+            end = _end_of(index)
+            if end is not None and (
+                index == own or (path.is_file() and end == path.stat().st_size)
+            ):
+                index.unlink()
+
+
+def _end_of(index: Path) -> int | None:
+    """Of the last record that it lists. None if it is no index."""
+    with index.open("rb") as file:
+        file.seek(max(0, index.stat().st_size - _LONGEST_LINE))
+        tail = file.read()
+    last = re.search(rb"(?:^|\n)(\d+) (\d+)\s*\Z", tail)
+    return int(last[1]) + int(last[2]) if last else None if tail else 0

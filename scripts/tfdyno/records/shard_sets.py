@@ -12,9 +12,12 @@ from typing import NamedTuple
 from tfdyno.records.remote import Location
 from tfdyno.records.streamed import Source
 
-_MEMBER = re.compile(r"(?P<before>.*?)(?P<number>\d+)(?P<after>-of-(?P<total>\d+)\D*)", re.DOTALL)
+_MEMBER = re.compile(r"(.*?)(\d+)([-_]?of[-_]?(\d+).*)", re.DOTALL | re.IGNORECASE)
+# What may differ between the members of one set: a digest in the name, and the compression.
+_OWN_PART = re.compile(r"(?<=\d)[-_][0-9a-f]{6,}|\.(gz|gzip|zlib|zz|snappy)$", re.IGNORECASE)
 _ENDINGS = re.compile(
-    r"([-._]\d+-of-\d+|\.(tfrecords?|tfrec|records?|gz|gzip|zlib|zz|snappy))+$", re.IGNORECASE
+    r"([-._]\d+[-_]?of[-_]?\d+|\.(tfrecords?|tfrec|records?|gz|gzip|zlib|zz|snappy))+$",
+    re.IGNORECASE,
 )
 MOST_MISSING = 100
 
@@ -56,7 +59,7 @@ class ShardSet:
 
     def gaps_in_folder(self, listed: "Sets") -> Iterator[Gap]:
         """A web server may not list its folders, and then nothing is known of the others."""
-        beside = listed.get((_real(self.folder), self.before, self.after))
+        beside = listed.get((_real(self.folder), self.before, _OWN_PART.sub("", self.after)))
         if beside:
             yield from replace(self, numbers=self.numbers | beside.numbers).gaps()
 
@@ -73,8 +76,9 @@ def stem(path: Source) -> str:
     return _ENDINGS.sub("", path.name)
 
 
-def is_member(path: Source) -> bool:
-    return bool(_MEMBER.fullmatch(path.name))
+def number_of(path: Source) -> int | None:
+    """In its set."""
+    return int(member[2]) if (member := _MEMBER.fullmatch(path.name)) else None
 
 
 def sets_among(files: Iterable[Location]) -> Sets:
@@ -84,7 +88,7 @@ def sets_among(files: Iterable[Location]) -> Sets:
         if member := _MEMBER.fullmatch(path.name):
             before, number, after, total = member.groups()
             new = ShardSet(path.parent, before, after, int(total))
-            found = sets.setdefault((real(path.parent), before, after), new)
+            found = sets.setdefault((real(path.parent), before, _OWN_PART.sub("", after)), new)
             found.numbers.add(int(number))
             found.files.append(path)
             if len(number) == len(total) or number.startswith("0"):

@@ -34,7 +34,7 @@ def require(
     output: Path | None = None,
 ) -> list[str]:
     """Returns notes for the user."""
-    files = located(inputs.files)
+    files, notes = located(inputs.files), []
     for info in inputs.damaged_metadata:
         raise TfdynoError(
             f"{info} is damaged, so the files beside it cannot be checked against it. "
@@ -46,13 +46,15 @@ def require(
     if not allowed.duplicates:
         duplicates.refuse(files, max_record_size)
     if not allowed.partial:
-        _refuse_gaps(inputs)
+        notes += _refuse_gaps(inputs)
         _refuse_records_left_out(inputs, output)
     names = list(map(str, shard_sets.sets_among(files).values()))
-    return [f"reading {len(names):,} different sets: {first_few(names, 10)}"] if names[1:] else []
+    if names[1:]:
+        notes.append(f"reading {len(names):,} different sets: {first_few(names, 10)}")
+    return notes
 
 
-def _refuse_gaps(inputs: Inputs) -> None:
+def _refuse_gaps(inputs: Inputs) -> list[str]:
     """A shell has expanded its globs by now, so named files get no more trust than a folder."""
     sets = [s for s in shard_sets.sets_among(located(inputs.files)).values() if any(s.gaps())]
     beside, listed = shard_sets.sets_beside(sets), set().union(*inputs.listings)
@@ -67,6 +69,7 @@ def _refuse_gaps(inputs: Inputs) -> None:
                 f"only {len(found.numbers):,} of the {found.total:,} shards of {found} are among "
                 f"the inputs; {next(found.gaps()).path.name} is not. Name all, or add --partial."
             )
+    return [f"{found.files[0]} is only one of {found.total:,} shards" for found in sets]
 
 
 def _refuse_records_left_out(inputs: Inputs, output: Path | None) -> None:

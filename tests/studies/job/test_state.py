@@ -84,6 +84,16 @@ def test_tensorflows_state(advice, definitions, pipeline):
             return [Harder(level)]
         work = lambda x: x * level[0]""",
         """
+        level = {"now": 1}
+        def put(settings, value):
+            settings["now"] = value
+        def train(settings=level):
+            put(settings, 2)
+        work = lambda x: x * level["now"]""",
+        """
+        level = iter([1] * 999)
+        work = lambda x: x * next(level)""",
+        """
         level = 1
         work = lambda x: x * level
         if __name__ == "__main__":

@@ -5,7 +5,7 @@ This goes by names alone, and so errs on the side of a change.
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -27,7 +27,7 @@ _MOST_SIBLINGS = 200
 @dataclass
 class Changes:
     assigned: set[str] = field(default_factory=set)  # variables and attributes
-    shared: set[str] = field(default_factory=set)  # what a callback uses or is given
+    shared: set[str] = field(default_factory=set)  # used by a callback, or given to what changes it
     has_batch_callback: bool = False
 
 
@@ -58,8 +58,12 @@ def changes_in(files: Iterable[Path]) -> Changes:
         changes.assigned |= {name for name, _ in _targets(statement, libraries)}
     callbacks = [node for node in nodes if isinstance(node, ast.ClassDef) and _is_callback(node)]
     makers = {"LambdaCallback", *(callback.name for callback in callbacks)}
-    made = [n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in makers]
-    changes.shared = {_last_name(part) for node in (*callbacks, *made) for part in ast.walk(node)}
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+    changers = _changing_their_arguments(functions, libraries)
+    takers = makers | {function.name for function in changers}
+    calls = [n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in takers]
+    users = (*callbacks, *calls, *(function.args for function in changers))  # with their defaults
+    changes.shared = {_last_name(part) for node in users for part in ast.walk(node)}
     hooks = (
         node.name if isinstance(node, ast.FunctionDef) else getattr(node, "arg", "")
         for node in nodes
@@ -78,6 +82,31 @@ def _is_callback(definition: ast.ClassDef) -> bool:
     return has_hook and any(
         _last_name(b) not in ("Sequence", "PyDataset") for b in definition.bases
     )
+
+
+def _changing_their_arguments(
+    functions: Sequence[ast.FunctionDef], libraries: set[str]
+) -> list[ast.FunctionDef]:
+    """Also those that pass an argument on to one of these."""
+
+    def touched(function: ast.FunctionDef, changers: set[str]) -> set[str]:
+        nodes = list(ast.walk(function))
+        rebound = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        calls = (n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in changers)
+        passed = {_last_name(part) for call in calls for part in ast.walk(call)}
+        return passed | ({name for name, _ in _targets(function, libraries)} - rebound)
+
+    found: list[ast.FunctionDef] = []
+    while more := [
+        function
+        for function in functions
+        if function not in found
+        and function.name not in _CONSTRUCTORS
+        and touched(function, {known.name for known in found})
+        & {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+    ]:
+        found += more
+    return found
 
 
 def _assigned_by(function: _Function, libraries: set[str]) -> set[str]:
@@ -102,6 +131,8 @@ def _targets(tree: ast.AST, libraries: set[str]) -> Iterator[tuple[str, bool]]:
             case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store() | ast.Del()):
                 target: ast.expr = node
             case ast.Subscript(ctx=ast.Store() | ast.Del()):
+                target = node.value
+            case ast.keyword(arg="out"):
                 target = node.value
             case ast.Call(args=[first, *_]) if _last_name(node.func) in _CHANGES_ITS_ARGUMENT:
                 target = first

@@ -1,6 +1,5 @@
 """Whether a stage reads state that training may change. A cache behind it would freeze that."""
 
-import functools
 import gc
 import re
 import sys
@@ -20,6 +19,7 @@ from tfdyno.studies.job.input.stages import Stage
 _VARIABLE = re.compile(r"Variable|^Resource(Gather|Scatter|Strided)|^VarHandle")
 _MUTABLE_TABLES = (tf.lookup.experimental.MutableHashTable, tf.lookup.experimental.DenseHashTable)
 _VARIABLES = (tf.Variable, keras.Variable, *_MUTABLE_TABLES)
+_MOVING = (Iterator, keras.callbacks.Callback)
 _PLAIN = (str, bytes, int, float, complex, range, Path, types.NoneType)
 _CONSTANT = (*_PLAIN, tuple, frozenset, type, types.FunctionType, types.ModuleType, tf.Tensor)
 _MOST_ITEMS, _MOST_OBJECTS = 200, 20_000
@@ -40,7 +40,7 @@ def read_by(stage: Stage, job: Path | None) -> str:
     if reach.has_variable:
         return "a variable"
     changes = schedules.changes_in({*reach.files, *filter(None, [job])})
-    names = (changes.assigned & reach.names) | (changes.shared & reach.mutable)
+    names = (changes.assigned & reach.names) | (changes.shared & reach.mutable) | reach.moving
     return f"`{min(names)}`" if names else ""
 
 
@@ -56,6 +56,7 @@ class _Reach:
     has_variable: bool = False
     names: set[str] = field(default_factory=set)  # of variables and attributes in the user's code
     mutable: set[str] = field(default_factory=set)  # those variables whose value can be changed
+    moving: set[str] = field(default_factory=set)  # and those whose value changes by itself
     files: set[Path] = field(default_factory=set)
 
     @classmethod
@@ -71,23 +72,13 @@ class _Reach:
     def _parts(self, thing: object) -> Iterator[object]:
         if isinstance(thing, types.FunctionType):
             yield from self._used_by(thing)
-        elif isinstance(thing, types.MethodType):
-            yield from (thing.__func__, thing.__self__)
-        elif isinstance(thing, types.BuiltinMethodType):
-            yield thing.__self__
-        elif isinstance(thing, functools.partial):
-            yield from (thing.func, thing.args, thing.keywords)
-        elif isinstance(thing, property | staticmethod | classmethod):
-            yield thing.fget if isinstance(thing, property) else thing.__func__
-        elif isinstance(thing, dict | list | tuple | set | frozenset):
-            yield from islice(thing.values() if isinstance(thing, dict) else thing, _MOST_ITEMS)
         elif isinstance(thing, type):
             if not _is_library_class(thing):
                 yield from (*vars(thing).values(), *thing.__bases__)
         elif isinstance(thing, keras.Layer):
             yield from (*thing.variables, type(thing))
-        elif not isinstance(thing, types.ModuleType | tf.Tensor):
-            yield from (type(thing), *getattr(thing, "__dict__", {}).values())
+        elif not isinstance(thing, types.ModuleType | types.FrameType | tf.Tensor):
+            yield from islice(gc.get_referents(thing), _MOST_ITEMS)
 
     def _used_by(self, function: types.FunctionType) -> Iterator[object]:
         code = function.__code__
@@ -98,11 +89,15 @@ class _Reach:
             values |= {
                 name: function.__globals__[name] for name in names & function.__globals__.keys()
             }
-            for module in [v for v in values.values() if _is_own_module(v)]:
+            # Also those that the function itself imports.
+            for module in list(
+                filter(_is_own_module, (*values.values(), *map(sys.modules.get, names)))
+            ):
                 values |= {name: vars(module)[name] for name in names & vars(module).keys()}
             self.files.add(Path(code.co_filename))
             self.names |= names | cells.keys()
             self.mutable |= {n for n, value in values.items() if not isinstance(value, _CONSTANT)}
+            self.moving |= {n for n, value in values.items() if isinstance(value, _MOVING)}
         yield from (*values.values(), function.__defaults__, function.__kwdefaults__)
 
 

@@ -172,3 +172,24 @@ def test_reshard_keeps_the_old_set_until_there_is_a_new_one(tmp_path):
     shards = sorted(folder.glob("[!.]*"))
     assert len(shards) == 3
     assert [p for shard in shards for p in records.read(shard)] == payloads(50, 1) + payloads(50, 2)
+
+
+def test_no_secret_of_a_failing_model_is_stored_or_printed(used):
+    code = """
+def fetch(token):
+    raise OSError("refused: https://me@lab.org:walnut1@127.0.0.1/a?walnut2")
+def build():
+    return fetch(token="walnut3")
+"""
+    model = plant(used.parent / "net.py", code.encode())
+    variables = os.environ | {"TF_USER_TOKEN": "walnut4", "TF_USERNAME": "walnut5"}
+    said = run(used, "--set", f"training.models={model}:build", status=1, env=variables)
+    assert "https://***@127.0.0.1/a?***" in said and "walnut" not in said
+    assert 'token="***"' in (used / "logs/local/training-cpu.log").read_text()
+    assert [name for name, data in tree(used).items() if b"walnut" in (data or b"")] == []
+
+
+def test_a_run_that_ends_without_results_is_not_judged_by_the_one_before(used, tfdyno):
+    assert "judging the run" in tfdyno("accept", used, status=1).out
+    run(used, "--set", f"data={{source: npz, path: {plant(used / 'bad.npz')}}}", status=1)
+    assert "has no results" in tfdyno("accept", used, status=2).err

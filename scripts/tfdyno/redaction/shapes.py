@@ -9,10 +9,9 @@ _ISSUED = re.compile(
     r"|(?<=Bearer )(?=\S{0,99}?[\d=_-])[\w.~+/=-]{6,}|(?<=Basic )[A-Za-z\d+/]{14,}=*"
 )
 _QUOTED_WORD = re.compile(r"""(?<=["'])(?:[\w+=-]{12,}+|\w[\w+/=-]{29,}+)(?=["'])""")
-_LONG_WORD = re.compile(
-    r"(?<![\w/.-])(?!_Z)[\w-]{20,}+(?!/|\.\w{1,9}\b)"
-)  # that is no part of a path
-# A digit before a letter, but not as in seq2seq, conv2d, 28x28, 224px, V3Small, V2B0 or a run's name.
+# One that is no part of a path, and no C++ symbol.
+_LONG_WORD = re.compile(r"(?<![\w/.-])(?!_Z)[\w-]{20,}+(?!/|\.\w{1,9}\b)")
+# A digit before a letter, but not as in seq2seq, conv2d, 28x28, 224px, V3Small or a run's name.
 _DIGIT_IN_WORD = re.compile(
     r"(?!2[A-Za-z][a-z]{2}|[123][dD])"
     r"(?!\dx\d|\d[BVbv]\d|\d[A-Z][a-z]{3}|\d(px|[abkm])(?![^\W_])|\dT\d{6}Z|\dZ-)\d[A-Za-z]"

@@ -16,7 +16,7 @@ from tfdyno.records.reader import first_payload, read_blocks
 from tfdyno.records.remote import Location
 
 Group = Sequence[Location]
-_SAMPLED_IN_ALL, _FEWEST_SAMPLED = 200_000, 32  # records; the second is for each file
+_SAMPLED_IN_ALL, _FEWEST_SAMPLED = 20_000, 32  # records; the second is for each file
 _FILTER_BITS = 24
 _EVEN = 1.5  # the parts of one whole seldom differ more in size
 

@@ -30,8 +30,8 @@ def hide(text: str) -> str:
     return _ADDRESS.sub(_hide_in_address, text)
 
 
-def without_secrets(address: str, mark: str = "") -> str:
-    """A whole URL without its user, password and query. With a `mark`, that takes their place."""
+def stripped(address: str, mark: str) -> str:
+    """With `mark` in place of its user and password, and of its query."""
     rest = _SCHEME.sub("", address, count=1)
     scheme, authority = address.removesuffix(rest), re.split(r"[/?#\\]", rest)[0]
     host = authority.rpartition("@")[2]
@@ -51,7 +51,7 @@ def without_secrets(address: str, mark: str = "") -> str:
 
 def _hide_in_address(found: re.Match[str]) -> str:
     address = found[0].rstrip(_CLOSING)
-    parts = without_secrets(address, HIDDEN).split("/")
+    parts = stripped(address, HIDDEN).split("/")
     if address.lower().startswith("http"):  # some services put the secret in the path
         parts = [
             HIDDEN if re.fullmatch(r"[\w:-]{20,}", p) and randomness(p) > 2 else p for p in parts

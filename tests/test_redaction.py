@@ -23,7 +23,7 @@ from tfdyno.runs.variables import recordable
         ("https://me:walnut@host/a", "https://***@host/a"),
         ("at https://me@lab.org:walnut@host:80/a.", "at https://***@host:80/a."),
         ("postgresql+psycopg://me:wal/nut#1@db/x", "postgresql+psycopg://***@db/x"),
-        ("/work/https:/me:walnut@host/a?walnut", "/work/https:/***@host/a?***"),
+        ("/home/https:/me:walnut@host/a?walnut", "/home/https:/***@host/a?***"),
         ("('http://host/a?walnut')", "('http://host/a?***')"),
         ("http://host/a?name=o'neil&sig=walnut failed", "http://host/a?*** failed"),
         ("s3://bucket/a?walnut", "s3://bucket/a?***"),

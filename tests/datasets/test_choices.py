@@ -70,6 +70,11 @@ def test_a_doubt_is_a_refusal_that_names_the_files(tmp_path, names):
     assert all(name.partition("/")[0] in str(refusal.value) for name in names)
 
 
+def test_a_subfolder_is_named_but_a_work_directory_is_not(tmp_path):
+    found = find_tables(folder_with(tmp_path, ["train.csv", "more/a", "work/.tfdyno/lock"]))
+    assert (found.files, found.unused) == ([tmp_path / "train.csv"], [tmp_path / "more"])
+
+
 def test_a_gzip_of_other_content_is_a_doubt(tmp_path):
     plant(folder_with(tmp_path, ["train.csv.gz", "test.csv"]) / "train.csv", b"1,2,3")
     with pytest.raises(BadRequest, match=r"train\.csv\.gz"):

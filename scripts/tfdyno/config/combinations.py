@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tfdyno.config.sections import Config, ReshardSettings
-from tfdyno.datasets.source_names import ON_DISK, files_of
+from tfdyno.datasets.source_names import ON_DISK, Found, find
 from tfdyno.errors import BadRequest
 from tfdyno.files import matching_files
 from tfdyno.studies import STUDIES
@@ -25,7 +25,7 @@ def check_combination(config: Config) -> None:
             raise BadRequest(
                 f"data.source is {data.source}, so set data.path to {ON_DISK[data.source]}."
             )
-        source_files(config)
+        source_of(config)
     if data.source == "sample" and data.path:
         raise BadRequest(
             "data.path is set, but the sample ignores it. Set data.source to idx, npz, csv or tfds."
@@ -48,13 +48,13 @@ def check_combination(config: Config) -> None:
         raise BadRequest("shards.index needs uncompressed shards. Set shards.compression to none.")
 
 
-def source_files(config: Config) -> list[Path]:
+def source_of(config: Config) -> Found:
     data = config.data
     if data.source not in ON_DISK or not data.path:
-        return []
+        return Found({})
     # EMNIST has a subset called mnist, which the default must not choose.
     name = None if "data.name" in config.from_preset else data.name
-    return files_of(data.source, Path(data.path), name)
+    return find(data.source, Path(data.path), name)
 
 
 def require_files_to_reshard(settings: ReshardSettings, output: Path) -> None:

@@ -38,6 +38,10 @@ class Found(NamedTuple):
     unused: Sequence[Path] = ()
 
     @property
+    def files(self) -> list[Path]:
+        return [file for files in self.splits.values() for file in files]
+
+    @property
     def notes(self) -> list[str]:
         used = {split: files[0].name for split, files in self.splits.items()}
         test = used.get(TEST, TEST)
@@ -48,14 +52,13 @@ class Found(NamedTuple):
         return [f"It uses {roles}." + f" Not used: {unused}." * bool(unused)]
 
 
-def files_of(source: str, path: Path, name: str | None) -> list[Path]:
-    """With those that are only named. `name` is None unless the user has set it."""
+def find(source: str, path: Path, name: str | None) -> Found:
+    """`name` is None unless the user has set it."""
     if source in ("idx", "csv"):
-        found = (find_pairs if source == "idx" else find_tables)(path, name)
-        return [*(file for files in found.splits.values() for file in files), *found.unused]
+        return (find_pairs if source == "idx" else find_tables)(path, name)
     if not path.is_file():
         raise BadRequest(f"data.path is {path}, which is not a file. Name the .npz file.")
-    return [path]
+    return Found({TRAIN: [path]})
 
 
 def find_pairs(folder: Path, name: str | None = None) -> Found:
@@ -111,6 +114,7 @@ def _is_packed_twin(path: Path) -> bool:
 def _with_the_rest(folder: Path, splits: dict[str, Sequence[Path]]) -> Found:
     """One file alone is refused if another seems to hold a split that it lacks."""
     used = {part for files in splits.values() for file in files for part in (file, file.parent)}
+    used |= {state.parent for state in folder.glob("*/.tfdyno")}  # work directories
     if (folder / ".tfdyno").is_dir():
         used |= {folder / name for name in _OWN_FOLDERS}
     unused = sorted(p for p in folder.iterdir() if p not in used and not _NO_DATA.fullmatch(p.name))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tfdyno.config.combinations import source_files
+from tfdyno.config.combinations import source_of
 from tfdyno.config.sections import Config
 from tfdyno.files import digest_files
 from tfdyno.measure import fingerprint
@@ -21,7 +21,7 @@ class Versions:
     @classmethod
     def read(cls, config: Config, use_conda: bool) -> "Versions":
         code = {name: fingerprint.code_of(study) for name, study in STUDIES.items()}
-        source = digest_files(files) if (files := source_files(config)) else ""
+        source = digest_files(files) if (files := source_of(config).files) else ""
         if use_conda:
             names = {name for part in STUDY_PARTS.values() for name in part.environments.values()}
             return cls(code, {name: environments.digest_of(name) for name in names}, {}, source)

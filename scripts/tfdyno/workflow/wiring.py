@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from tfdyno import streams
 from tfdyno.config import resolution
-from tfdyno.config.combinations import require_files_to_reshard, source_files
+from tfdyno.config.combinations import require_files_to_reshard, source_of
 from tfdyno.config.reading import Layer, read_file
 from tfdyno.config.validation import validate
 from tfdyno.files import JsonObject, digest, matching_files, read_json, stamp_files, write_json
@@ -136,7 +136,8 @@ class Wiring:
 
     @property
     def source_stamp(self) -> str:
-        return stamp_files(source_files(self.config))
+        found = source_of(self.config)
+        return digest([stamp_files(found.files), [path.name for path in found.unused]])
 
     @property
     def source_environment(self) -> str:

@@ -165,6 +165,7 @@ def test_csv_as_people_save_it(plain, tmp_path, form):
         (lambda text: text.replace("\n2,0,", "\n2,0,0,"), "line 3: it has a value too many"),
         (lambda text: re.sub(r"(?m)^\w+,", "", text), "labelled file alone"),
         (numbered_instead_of_labelled, "column 1 differs in every row"),
+        (lambda text: numbered_instead_of_labelled(text).replace("\n1,", "\n99,"), "in every row"),
         (lambda text: without_header(numbered_instead_of_labelled(text)), "as row numbers do"),
         (lambda text: re.sub(r"(?m)^\w+", r"\g<0>,\g<0>", text), "label or label"),
         (lambda text: bytes(range(256)) * 9, "no row of numbers|not one table"),

@@ -76,20 +76,21 @@ def _read(path: Path, label: str | None) -> _Table:
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise TfdynoError(f"{path} is a damaged gzip file ({error}). Fetch it again.") from None
-    if layout.label is None or not layout.is_label_named:
-        ends = (0, -1) if layout.label is None else (layout.label,)
-        for at in (at for at in ends if _numbers_the_rows(values[:, at])):
-            raise BadRequest(
-                f"in {path}, column {layout.columns[at] + 1} differs in every row, as row numbers "
-                "do. If it holds the classes, set data.label; if not, choose a file with labels."
-            )
-    return _Table(path, layout, lines, values)
+    table = _Table(path, layout, lines, values)
+    for at in (0, -1) if layout.label is None else ():
+        # A photo's pixel may differ in every row of a short table too, but not in rising order.
+        if len(values) > 256 or (np.diff(values[:, at]) > 0).all():
+            _refuse_row_numbers(table, at)
+    return table
 
 
-def _numbers_the_rows(column: np.ndarray) -> bool:
-    """A photo's pixel may differ in every row of a short table too, but not in rising order."""
-    is_like_an_id = len(column) > 256 or (np.diff(column) > 0).all()
-    return len(np.unique(column)) == len(column) > _FEW_ROWS and bool(is_like_an_id)
+def _refuse_row_numbers(table: _Table, at: int) -> None:
+    if len(np.unique(table.values[:, at])) == len(table.values) > _FEW_ROWS:
+        raise BadRequest(
+            f"in {table.path}, column {table.layout.columns[at] + 1} differs in every row, as row "
+            "numbers do. If it holds the classes, set data.label; "
+            "if not, choose a file with labels."
+        )
 
 
 def _as_utf8(path: Path) -> bytes:
@@ -101,6 +102,8 @@ def _as_utf8(path: Path) -> bytes:
 
 def _as_split(table: _Table, usual_label: int) -> Split:
     label = usual_label if table.layout.label is None else table.layout.label
+    if not table.layout.is_label_named:
+        _refuse_row_numbers(table, label)
     pixels, path = np.delete(table.values, label, axis=1), table.path
     for row in np.flatnonzero(pixels.max(axis=1) > 255)[:1]:
         raise BadRequest(

@@ -70,7 +70,8 @@ def publish_records(
             link_or_copy(path.resolve(), kept / path.name)
         if tell:
             tell(f"fewer records came, so the old ones are in {kept} until you delete that")
-    drop_indexes(final for final in moves.values() if index_of(final) not in replaced)
+    going = set(replaced)
+    drop_indexes(final for final in moves.values() if index_of(final) not in going)
     publish(moves, replaced, sync)
 
 

@@ -30,7 +30,7 @@ from tfdyno.records.replacing import check_outputs, publish_records
 from tfdyno.records.scattering import scatter
 from tfdyno.records.streamed import Pipe, Source
 from tfdyno.records.writer import ShardWriter, pipe_blocks
-from tfdyno.staging import require_unchanged, staging_folder
+from tfdyno.staging import Snapshot, require_unchanged, staging_folder
 
 _LONGEST_FILE_NAME = 255
 
@@ -89,10 +89,10 @@ def _refuse_pipes(inputs: Sequence[Source]) -> None:
 
 def merge(inputs: Sequence[Source], output: Path, options: Options) -> int:
     """Join the inputs. Returns the number of records."""
-    check_outputs([output], inputs, options.force)  # before a pipe is waited for
+    replaceable = check_outputs([output], inputs, options.force)
     compression = options.compression or named_by(output) or common_compression(inputs)
     with (
-        new_file(output, inputs, compression, options) as writer,
+        new_file(output, replaceable, inputs, compression, options) as writer,
         _ordered(inputs, options, writer.folder) as (_, blocks),
     ):
         writer.write_one_file(blocks)
@@ -101,10 +101,13 @@ def merge(inputs: Sequence[Source], output: Path, options: Options) -> int:
 
 @contextmanager
 def new_file(
-    output: Path, inputs: Sequence[Source], compression: str, options: Options
+    output: Path,
+    replaceable: Snapshot,
+    inputs: Sequence[Source],
+    compression: str,
+    options: Options,
 ) -> Iterator[ShardWriter]:
     """The writer's one file becomes `output`, once the block has ended without an error."""
-    replaceable = check_outputs([output], inputs, options.force)
     with staging_folder(output.parent, output.name) as staging:
         with ShardWriter(staging, compression) as writer:
             yield writer

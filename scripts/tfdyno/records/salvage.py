@@ -37,11 +37,12 @@ class Loss:
 
 def salvage(source: Source, output: Path, options: Options) -> tuple[int, list[Loss]]:
     """Returns the number of records saved, and what was lost."""
-    check_outputs([output], [source], options.force)  # before a stream is copied
+    replaceable = check_outputs([output], [source], options.force)
     asked = options.compression or named_by(output)
     with _seekable(source, nearest_existing(output.parent)) as file:
         rescue = _Rescue(source, file, options)
-        with new_file(output, [source], asked or as_output(rescue.compression), options) as writer:
+        compression = asked or as_output(rescue.compression)
+        with new_file(output, replaceable, [source], compression, options) as writer:
             writer.write_one_file(rescue.blocks())
             if rescue.losses and not rescue.saved:
                 raise TfdynoError(f"{source} has no intact record: {rescue.losses[0].cause}")

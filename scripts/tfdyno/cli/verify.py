@@ -34,7 +34,9 @@ def _run(arguments: Namespace) -> int:
 
     found, limit = remarked(inputs.find(arguments.inputs)), arguments.max_record_size
     with progress_bar(found.files) as progress:
-        verdicts = list(verification.verify(found.files, limit, progress, found.folders))
+        verdicts = list(
+            verification.verify(found.files, limit, progress, found.folders, found.damaged_metadata)
+        )
     if arguments.json:
         print(json.dumps([asdict(verdict) for verdict in verdicts], indent=1))
     else:

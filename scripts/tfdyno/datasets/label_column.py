@@ -8,7 +8,6 @@ import numpy as np
 
 from tfdyno.errors import BadRequest
 
-ASK = "Name their column with data.label, as in `--set data.label=first`"
 _BACKGROUNDS = (0, 255)
 _FEW_VALUES, _NEARLY_ALL_GREYS = 10, 200
 _MOST = 0.9  # of a column's rows, or of the numbers in its range
@@ -34,7 +33,8 @@ def find(table: np.ndarray, origin: str) -> int:
     first, last = (len(np.unique(pair[:, 0])) for pair in ends.values())
     raise BadRequest(
         f"in {origin}, the labels could be the first column or the last, which have {first} and "
-        f"{last} different values. {ASK} or `last`."
+        f"{last} different values. Name their column with data.label, "
+        "as in `--set data.label=first` or `last`."
     )
 
 

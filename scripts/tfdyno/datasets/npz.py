@@ -41,7 +41,7 @@ def load(path: Path, seed: int) -> LabelledImages:
         unused = [stored[n] for n in stored if n not in {f"{v}_{s}" for v in "xy" for s in SPLITS}]
         # Beside other arrays, those for testing are not all there is.
         if not chosen or (unused and "train" not in chosen):
-            array("x_train")
+            chosen = ["train"]
         for split in chosen:
             x, y = f"x_{split}", f"y_{split}"
             images, labels = (

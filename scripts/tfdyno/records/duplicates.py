@@ -118,8 +118,7 @@ def _sample(path: Location, size: int, limit: int, may_be_sampled: np.ndarray) -
 
 
 def _short_crcs(block: Block) -> np.ndarray:
-    footers = block.data[block.bounds[1:, None] - np.arange(FOOTER, 0, -1)]
-    return footers.view("<u4").ravel() >> (32 - _FILTER_BITS)
+    return block.crcs >> (32 - _FILTER_BITS)
 
 
 def _hashes(block: Block, chosen: np.ndarray) -> Iterator[int]:

@@ -36,6 +36,11 @@ class Block:
     def framed(self) -> memoryview:
         return self.data[self.bounds[0] : self.bounds[-1]].data
 
+    @property
+    def crcs(self) -> np.ndarray:
+        """Those that the records carry for their payloads."""
+        return self.data[self.bounds[1:, None] - np.arange(FOOTER, 0, -1)].view("<u4").ravel()
+
     def slice(self, first: int, stop: int) -> "Block":
         return Block(self.data, self.bounds[first : stop + 1])
 

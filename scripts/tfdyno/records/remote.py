@@ -1,6 +1,7 @@
 """Files at URLs, through fsspec. A `Url` has the few methods of `Path` that inputs need."""
 
 import glob
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -177,3 +178,7 @@ Location = Path | Url
 def located(sources: Iterable[Source]) -> list[Location]:
     """Those that lie in a folder, which pipes do not."""
     return [source for source in sources if isinstance(source, Location)]
+
+
+def resolved(place: Location) -> Location:
+    return Path(os.path.realpath(place)) if isinstance(place, Path) else place

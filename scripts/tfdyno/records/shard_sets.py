@@ -1,15 +1,13 @@
 """The `-of-N` sets among some files, and the members that they lack."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
-from tfdyno.records.remote import Location
+from tfdyno.records.remote import Location, resolved
 from tfdyno.records.streamed import Source
 
 _MEMBER = re.compile(r"(.*?)(\d+)([-_]?of[-_]?(\d+).*)", re.DOTALL | re.IGNORECASE)
@@ -59,16 +57,12 @@ class ShardSet:
 
     def gaps_in_folder(self, listed: "Sets") -> Iterator[Gap]:
         """A web server may not list its folders, and then nothing is known of the others."""
-        beside = listed.get((_real(self.folder), self.before, _OWN_PART.sub("", self.after)))
+        beside = listed.get((resolved(self.folder), self.before, _OWN_PART.sub("", self.after)))
         if beside:
             yield from replace(self, numbers=self.numbers | beside.numbers).gaps()
 
 
 Sets = dict[tuple[Location, str, str], ShardSet]
-
-
-def _real(folder: Location) -> Location:
-    return Path(os.path.realpath(folder)) if isinstance(folder, Path) else folder
 
 
 def stem(path: Source) -> str:
@@ -83,7 +77,7 @@ def number_of(path: Source) -> int | None:
 
 def sets_among(files: Iterable[Location]) -> Sets:
     sets: Sets = {}
-    real = cache(_real)
+    real = cache(resolved)
     for path in files:
         if member := _MEMBER.fullmatch(path.name):
             before, number, after, total = member.groups()

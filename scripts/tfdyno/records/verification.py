@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tfdyno.records.damage import DamagedFile
-from tfdyno.records.promises import damaged_metadata, promised_counts
+from tfdyno.records.promises import promised_counts
 from tfdyno.records.reader import Progress, compression_of, read_blocks
 from tfdyno.records.remote import Location, located
 from tfdyno.records.shard_sets import MOST_MISSING, missing_members
@@ -26,6 +26,7 @@ def verify(
     max_record_size: int,
     progress: Progress | None = None,
     folders: Sequence[Location] = (),
+    damaged_metadata: Sequence[Location] = (),
 ) -> Iterator[Verdict]:
     """The `folders` were named whole, so they must hold every split that their metadata lists."""
     promised = promised_counts(files)
@@ -38,7 +39,7 @@ def verify(
         else:
             yield Verdict(str(path), True, compression_of(path), records, None)
     yield from absent(files, folders)
-    for info in damaged_metadata(files):
+    for info in damaged_metadata:
         yield Verdict(str(info), False, None, 0, "it is not whole JSON, so no count was checked")
 
 

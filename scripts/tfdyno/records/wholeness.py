@@ -13,7 +13,7 @@ from tfdyno.records import duplicates, shard_sets
 from tfdyno.records.inputs import Inputs, record_files_below
 from tfdyno.records.promises import splits_in
 from tfdyno.records.reader import DEFAULT_MAX_RECORD_SIZE
-from tfdyno.records.remote import Location, located
+from tfdyno.records.remote import Location, located, resolved
 from tfdyno.split_names import splits_named
 from tfdyno.text import first_few
 
@@ -73,11 +73,13 @@ def _refuse_gaps(inputs: Inputs) -> list[str]:
 
 
 def _refuse_records_left_out(inputs: Inputs, output: Path | None) -> None:
-    read = {path.resolve() if isinstance(path, Path) else path for path in located(inputs.files)}
+    if not inputs.subfolders:
+        return
+    read, written = set(map(resolved, located(inputs.files))), output and output.resolve()
     for folder in inputs.subfolders:
         for path in record_files_below(folder):
-            real = path.resolve() if isinstance(path, Path) else path
-            is_output = output and isinstance(real, Path) and real.is_relative_to(output.resolve())
+            real = resolved(path)
+            is_output = written and isinstance(real, Path) and real.is_relative_to(written)
             if real not in read and not is_output:
                 raise BadRequest(
                     f"{path} holds records too, but subfolders are not read. To read them, use "

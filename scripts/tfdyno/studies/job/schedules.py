@@ -90,11 +90,10 @@ def _changing_their_arguments(
     """Also those that pass an argument on to one of these."""
 
     def touched(function: ast.FunctionDef, changers: set[str]) -> set[str]:
-        nodes = list(ast.walk(function))
-        rebound = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        nodes = ast.walk(function)
         calls = (n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in changers)
         passed = {_last_name(part) for call in calls for part in ast.walk(call)}
-        return passed | ({name for name, _ in _targets(function, libraries)} - rebound)
+        return passed | ({name for name, _ in _targets(function, libraries)} - _bound_in(function))
 
     found: list[ast.FunctionDef] = []
     while more := [
@@ -102,8 +101,7 @@ def _changing_their_arguments(
         for function in functions
         if function not in found
         and function.name not in _CONSTRUCTORS
-        and touched(function, {known.name for known in found})
-        & {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+        and touched(function, {known.name for known in found}) & _parameters(function.args)
     ]:
         found += more
     return found
@@ -111,10 +109,9 @@ def _changing_their_arguments(
 
 def _assigned_by(function: _Function, libraries: set[str]) -> set[str]:
     """Without its own variables, and what a constructor puts in its own object."""
-    nodes = list(ast.walk(function))
+    nodes = ast.walk(function)
     outer = {n for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for n in node.names}
-    own = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    own = _bound_in(function) | _parameters(function)
     if getattr(function, "name", "") in _CONSTRUCTORS:
         return outer
     return outer | {
@@ -122,6 +119,15 @@ def _assigned_by(function: _Function, libraries: set[str]) -> set[str]:
         for name, is_variable in _targets(function, libraries)
         if not (is_variable and name in own)
     }
+
+
+def _bound_in(tree: ast.AST) -> set[str]:
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _parameters(tree: ast.AST) -> set[str]:
+    return {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
 
 
 def _targets(tree: ast.AST, libraries: set[str]) -> Iterator[tuple[str, bool]]:

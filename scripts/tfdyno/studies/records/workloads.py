@@ -11,7 +11,7 @@ import numpy as np
 
 from tfdyno.datasets.manifest import Manifest
 from tfdyno.records.example import decode_images, encode_images
-from tfdyno.records.framing import FOOTER, Block
+from tfdyno.records.framing import Block
 from tfdyno.records.layout import Layout
 from tfdyno.records.reader import compression_of, read_blocks
 from tfdyno.records.reshard import Options, split
@@ -64,8 +64,7 @@ def _census(paths: Iterable[Path]) -> tuple[list[int], int]:
     for path in paths:
         counts.append(0)
         for block in read_blocks(path):
-            footers = block.data[block.bounds[1:, None] - np.arange(FOOTER, 0, -1)]
-            checksum += int(footers.view("<u4").sum(dtype=np.uint64))
+            checksum += int(block.crcs.sum(dtype=np.uint64))
             counts[-1] += len(block)
     return counts, checksum
 

@@ -11,10 +11,11 @@ from support import ROOT
 
 pytestmark = pytest.mark.workflow
 CHECKS = """
-import functools, importlib, pkgutil, sys
+import functools, importlib, pkgutil, queue, sys, threading, time
 import numpy as np, tensorflow as tf, keras
 import tfdyno.explain.parts, tfdyno.explain.runner, tfdyno.measure.worker, tfdyno.probe
 from tfdyno.probe import private
+from tfdyno.training import iterators
 from tfdyno.util.redaction import redacted
 
 for module in pkgutil.walk_packages(tfdyno.probe.__path__, "tfdyno.probe."):
@@ -52,8 +53,15 @@ source = tf.data.Dataset.range(3)
 mapped = source.map(tf.square)
 assert private.inputs_of(mapped) == [source]
 assert "Square" in {op.type for graph in private.graphs_of(mapped) for op in graph.get_operations()}
-private.restart(iterator := iter(source), tf.data.Dataset.range(7, 9))
+iterators.restart(iterator := iter(source), tf.data.Dataset.range(7, 9))
 assert next(iterator) == 7
+
+restart, released = iterators.restart, queue.Queue()
+iterators.restart = lambda *given: released.put(restart(*given) or threading.current_thread())
+iterator = iterators.with_quick_release(iter(mapped), mapped)
+time.sleep(0.2)
+del iterator
+assert released.get(timeout=30) is not threading.current_thread()
 
 with tf.distribute.MirroredStrategy().scope():
     assert not isinstance(private.plain_variable(1.0), tf.distribute.DistributedValues)

@@ -104,7 +104,7 @@ def _usual_python(arguments: argparse.Namespace) -> str | None:
 
 def _here(arguments: argparse.Namespace, directory: Path, config: "Config") -> tuple[int, "Run"]:
     from tfdyno.explain.cases import STUDY
-    from tfdyno.measure.cases import FAILED, REQUEST
+    from tfdyno.measure.cases import FAILED, FOLLOWS, REQUEST
     from tfdyno.workdir import direct
 
     finished = direct.run(directory, config, not arguments.no_conda)
@@ -113,7 +113,7 @@ def _here(arguments: argparse.Namespace, directory: Path, config: "Config") -> t
         rows = [row for row in failed if row.case.device == device]
         where = f"on the {device.upper()}, " * (device != "cpu")
         # After a crash, the other cases only point to the one that met it.
-        reasons = [row.reason for row in rows if "Its other failure" not in row.reason]
+        reasons = [row.reason for row in rows if row.cause != FOLLOWS]
         show(*(f"error: {where}{reason}" for reason in dict.fromkeys(reasons)), file=sys.stderr)
     return 2 if any(row.cause == REQUEST for row in failed) else int(bool(failed)), finished
 

@@ -15,6 +15,10 @@ FOLDER_VARIABLE = "TFDYNO_WORKER_CACHE"
 _Json = TypeVar("_Json")
 
 
+class DiedBefore(TfdynoError):
+    """An earlier worker died in what this one was to begin."""
+
+
 def cached(key: object, compute: Callable[[], _Json]) -> _Json:
     """The value of `compute`, from the first worker that needed it. Key and value must be JSON.
 
@@ -46,7 +50,7 @@ def attempt(name: str) -> Iterator[None]:
         return
     path = Path(os.environ[FOLDER_VARIABLE], digest(["attempt", name]))
     if path.exists():
-        raise TfdynoError(f"{name} hung or crashed while it was set up. Its other failure says how")
+        raise DiedBefore(f"{name} hung or crashed while it was set up. Its other failure says how")
     write_checked(path, {})
     try:
         yield

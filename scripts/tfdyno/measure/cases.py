@@ -14,6 +14,7 @@ PENDING = "pending"  # only in the store, until the case has all its replicates
 LABEL = "label"
 MEMORY = "memory"  # the cause of a failure that might not happen with more free memory
 REQUEST = "request"  # the cause of one for which the user must ask for something else
+FOLLOWS = "follows"  # the cause of one that only points to another case's
 KEY_FIELDS = ("study", "workload", "variant", "device", "size", "params")
 Options = TypeVar("Options", bound=Mapping[str, object])
 

@@ -20,7 +20,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tfdyno.measure import lifetime, turns
-from tfdyno.measure.cases import FAILED, MEMORY, REQUEST, SKIPPED, Case, Replicate
+from tfdyno.measure.cache import DiedBefore
+from tfdyno.measure.cases import FAILED, FOLLOWS, MEMORY, REQUEST, SKIPPED, Case, Replicate
 from tfdyno.measure.timing import Trial
 from tfdyno.util.errors import BadRequest, Skipped, describe_error, is_out_of_memory
 from tfdyno.util.files import JsonObject
@@ -53,6 +54,7 @@ class _Cases:
             traceback.print_exc()
             cause = MEMORY if is_out_of_memory(error.__cause__ or error) else ""
             cause = REQUEST if isinstance(error, BadRequest) else cause
+            cause = FOLLOWS if isinstance(error, DiedBefore) else cause
             answer = {"status": FAILED, "reason": describe_error(error), "cause": cause}
         self._trials.pop(case.key, None)
         return answer

@@ -143,9 +143,3 @@ def plain_variable(value: Any) -> Any:
     """One that no distribution strategy mirrors."""
     module = sys.modules["tensorflow.python.ops.resource_variable_ops"]
     return module.ResourceVariable(value, trainable=False)
-
-
-def restart(iterator: Any, dataset: Any) -> None:
-    """Lets an iterator go on with another data set."""
-    make = sys.modules["tensorflow"].raw_ops.MakeIterator
-    make(dataset=dataset._variant_tensor, iterator=iterator._iterator_resource)

@@ -6,8 +6,10 @@ doubles each time, so that can take as long again as the iterator has lived.
 
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import tensorflow as tf
@@ -15,6 +17,7 @@ import tensorflow as tf
 from tfdyno.training import devices
 
 _REAL_WORK = 0.003  # seconds; a release that takes longer only waits
+_SHORT_LIFE = 0.1  # seconds
 
 
 class Passes:
@@ -47,21 +50,37 @@ class Passes:
             release_aside(iterator, self._nothing)
 
 
+def restart(iterator: Any, dataset: Any) -> None:
+    """Lets an iterator go on with another data set of the same structure."""
+    tf.raw_ops.MakeIterator(dataset=dataset._variant_tensor, iterator=iterator._iterator_resource)
+
+
 def release_aside(iterator: Any, nothing: Any) -> None:
     """Stops an iterator's threads, without waiting for its tuner.
 
-    `nothing` is an empty, untuned data set of the same structure.
+    `nothing` is an empty, untuned data set of the same structure, or a function that makes one.
     """
 
     def release() -> None:
         # By an operation, since merely dropping it would idle with Python's lock held.
         with tf.device(devices.HOST), suppress(tf.errors.InvalidArgumentError):
-            handle = iterator._iterator_resource
-            tf.raw_ops.MakeIterator(dataset=nothing._variant_tensor, iterator=handle)
+            restart(iterator, nothing() if callable(nothing) else nothing)
 
     thread = threading.Thread(target=release, daemon=True)
     thread.start()
     thread.join(_REAL_WORK)
+
+
+def with_quick_release(iterator: Any, dataset: Any) -> Any:
+    """For one that other code will drop. A short-lived one cannot idle long, and is left alone."""
+    made, parts = time.perf_counter(), SimpleNamespace(**vars(iterator))
+
+    def release() -> None:
+        if time.perf_counter() - made > _SHORT_LIFE:
+            release_aside(parts, lambda: untuned(dataset.take(0)))
+
+    weakref.finalize(iterator, release).atexit = False
+    return iterator
 
 
 def untuned(dataset: Any) -> Any:

@@ -6,14 +6,11 @@ shuffle buffer that would take long to fill is made small, and the time to fill 
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import tensorflow as tf
 
-from tfdyno.measure import lifetime
 from tfdyno.probe.ledger import LEDGER
 from tfdyno.probe.tfdata import lengths, recording, samples
 from tfdyno.probe.tfdata.stages import Dataset, Stage
@@ -21,8 +18,6 @@ from tfdyno.training import devices
 
 _SAMPLE_SECONDS, _PACE_SECONDS, _LONGEST_FILL = 0.3, 0.5, 5
 _IN_MEMORY = ("from_tensor_slices", "range", "list_files")
-_FIRST_ITERATORS = 2  # Keras may make one before the first epoch's
-_kept: Counter[Stage] = Counter()
 _full: set[Stage] = set()  # the caches that would be by now
 
 
@@ -48,13 +43,6 @@ class Pipeline:
                     done[stage], seconds = _quick_to_fill(stage)
                     filling += seconds
             return done[self.last].dataset, filling
-
-    def kept(self, iterator: Any) -> Any:
-        """Keeps one that may fill a cache. Its release would idle for long, in a later pass."""
-        if self._caches() and _kept[self.last] < _FIRST_ITERATORS:
-            _kept[self.last] += 1
-            lifetime.keep(iterator)
-        return iterator
 
     def end_pass(self, was_cut: bool) -> bool:
         """Notes which caches a whole pass would have filled. Says whether there are new ones."""

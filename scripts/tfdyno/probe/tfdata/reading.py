@@ -15,7 +15,7 @@ from tfdyno.probe.ledger import COMPILE, LEDGER, Account
 from tfdyno.probe.tfdata import lengths, recording, samples
 from tfdyno.probe.tfdata.pipelines import Pipeline
 from tfdyno.probe.tfdata.stages import Dataset, Stage
-from tfdyno.training import devices
+from tfdyno.training import devices, iterators
 
 _Real = Callable[..., Any]
 _readers: list[Reader] = []
@@ -63,7 +63,7 @@ class Reader:
         pipeline = Pipeline(recording.stage_of(dataset))
         dataset, self._filling = pipeline.for_a_pass()
         self.has_stand_ins |= dataset is not pipeline.last.dataset
-        self._pass = pipeline, pipeline.kept(iterate(dataset))
+        self._pass = pipeline, iterate(dataset)
         return self._pass[1]
 
     def note(self, element: Any) -> None:
@@ -96,22 +96,27 @@ class Reader:
         pipeline, iterator = self._pass
         if samples.is_endless(pipeline.last.dataset):  # Keras goes on with the same iterator
             with LEDGER.paused(), tf.device(devices.HOST):
-                private.restart(iterator, pipeline.for_a_pass()[0])
+                iterators.restart(iterator, pipeline.for_a_pass()[0])
                 iterator.get_next()
 
 
 def _begin_pass(real: _Real, dataset: Dataset) -> Any:
     if not (LEDGER.is_running and tf.executing_eagerly()):
         return real(dataset)
+
+    def iterate(read: Dataset) -> Any:
+        # A release idles only now and then, and each of the few that are timed would count often.
+        return iterators.with_quick_release(real(read), read)
+
     if _readers and not LEDGER.is_open:
-        return _readers[-1].begin(dataset, real)
+        return _readers[-1].begin(dataset, iterate)
     pipeline, loop = Pipeline(recording.stage_of(dataset)), loops.innermost()
     if loop and loop.is_at_work:
         dataset, filling = pipeline.for_a_pass()
         LEDGER.totals[LEDGER.current] += filling
     if loop and LEDGER.is_open and not loop.source:
         loop.source = pipeline
-    iterator = pipeline.kept(real(dataset))
+    iterator = iterate(dataset)
     iterator.__dict__[countdown.REMAINING] = pipeline.remaining
     return iterator
 

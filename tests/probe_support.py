@@ -20,6 +20,7 @@ class Projected:
     remarks: str
     printed: str
     is_complete: bool = False
+    causes: tuple = ()
 
     def seconds(self, kind=None):
         return sum(seconds for line, seconds in self.costs.items() if kind in (None, line.kind))
@@ -44,7 +45,10 @@ def project(
     cases = job.STUDY.cases(settings, Context(digests=job.STUDY.digests(settings)))
     setup = setups.for_study(job.STUDY, "cpu", setups.Python(str(python)), settings=settings)
     setup.command[:0] = prefix
-    task, own = Task(cases[-1], setup), script.parent.with_name(f"{script.parent.name}-worker")
+    task, own = (
+        Task(next(c for c in cases if c.variant == "script"), setup),
+        script.parent.with_name(f"{script.parent.name}-worker"),
+    )
     own.mkdir(exist_ok=True)
     with (own / "log").open("w") as log:
         options = Options(timeout=240, scratch=own / "scratch", log=log.fileno())
@@ -54,6 +58,8 @@ def project(
     if not series.replicates:
         return Projected(series.reason, {}, "", printed)
     seen = Observations.of(series.replicates[0])
+    whole = seen.whole
+    causes = tuple(cause for _, cause in whole.causes)
     return Projected(
-        "", dict(seen.whole.costs), " ".join(seen.remarks), printed, seen.whole.is_complete
+        "", dict(whole.costs), " ".join(seen.remarks), printed, whole.is_complete, causes
     )

@@ -1,12 +1,19 @@
 import pytest
 
 from runs_support import row, run_of
-from tfdyno.explain.findings.answers import answers
+from tfdyno.explain.findings import answers as as_json
+from tfdyno.explain.findings.explanation import explanations
 from tfdyno.measure.cases import Case, Note
 from tfdyno.report import contents, page, summary
+from tfdyno.results.summaries import summarise
 
 FIT = "job/my.py/fit/cpu/1000"
 MARKUP = "\t</pre><script>```"
+
+
+def answers(run):
+    explained = list(explanations(summarise(run)))
+    return as_json.answers(explained, explained[0], "the diff")
 
 
 def script_row(variant, seconds, *notes, **values):

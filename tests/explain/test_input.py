@@ -76,12 +76,12 @@ def values(dataset):
 def test_the_printed_lines_and_the_timed_pipeline_keep_the_elements(
     profile_of, name, body, changed
 ):
-    from tfdyno.probe import lines
+    from tfdyno.probe import splices
 
     profile = profile_of(body)
     fix, names = fix_for(name, profile), {}
-    assert changed in lines.as_diff(fix.splices)
-    exec("\n".join(lines.edited(fix.splices[0].file, fix.splices)), names)
+    assert changed in splices.as_diff(fix.splices)
+    exec("\n".join(splices.edited(fix.splices[0].file, fix.splices)), names)
     timed = fix.applied_to(profile.last).dataset
     assert values(names["dataset"]()) == values(timed) == values(profile.last.dataset)
 

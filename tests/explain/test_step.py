@@ -26,11 +26,11 @@ def step_of(bench):
 
 def test_many_steps_an_execution_are_counted_to_the_end_of_an_epoch(bench_of):
     from tfdyno.explain.step import fixes
-    from tfdyno.probe import lines
+    from tfdyno.probe import splices
 
     bench = bench_of(EAGER.format(in_a_graph=1))
     fix = fixes.steps_per_execution(step := step_of(bench))
-    assert lines.as_diff(fix.splices).split("\n") == [
+    assert splices.as_diff(fix.splices).split("\n") == [
         "@@ job.py line 14",
         '-    net.compile("sgd", "mse", run_eagerly=True)',
         '+    net.compile("sgd", "mse", run_eagerly=False, steps_per_execution=32)',
@@ -42,12 +42,12 @@ def test_many_steps_an_execution_are_counted_to_the_end_of_an_epoch(bench_of):
 
 def test_mixed_precision_changes_only_its_own_model(bench_of):
     from tfdyno.explain.step import fixes
-    from tfdyno.probe import lines
+    from tfdyno.probe import splices
 
     bench = bench_of(EAGER.format(in_a_graph=1).replace(", run_eagerly=True", ""))
     fix = fixes.mixed_precision(step_of(bench))
     call = 'keras.mixed_precision.set_global_policy("mixed_float16")'
-    assert lines.as_diff(fix.splices) == f"@@ job.py line 13\n+    {call}"
+    assert splices.as_diff(fix.splices) == f"@@ job.py line 13\n+    {call}"
     assert bench.trainer(fix.mode).model.compute_dtype == "float16"
     assert bench.script.new_model().compute_dtype == "float32"
 

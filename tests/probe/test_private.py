@@ -22,9 +22,13 @@ for module in pkgutil.walk_packages(tfdyno.probe.__path__, "tfdyno.probe."):
     importlib.import_module(module.name)
 assert redacted("token='abcdef123'") == "token='***'"
 
-for target in (private.FUNCTION, private.ITERATOR, *private.path_takers(*"rwdm")):
+named = private.FUNCTION, private.ITERATOR, private.PYTHON_CALL
+for target in (*named, *private.path_takers(*"rwdm")):
     module, _, path = target.partition(":")
     assert callable(functools.reduce(getattr, path.split("."), sys.modules[module])), target
+
+assert hasattr(sys.modules["tensorflow.python.ops.gen_dataset_ops"], private.NEXT_ELEMENT)
+assert private.has_onednn() in (True, False)
 
 inner = keras.Sequential([keras.layers.Dense(1)])
 net = keras.Sequential([keras.Input((2,)), inner])

@@ -31,6 +31,9 @@ def add_to(commands: Any) -> None:
     )
     option("-m", dest="module", metavar="MODULE", help="a module to run, in place of a file")
     option("--python", metavar="PATH", help="the Python that runs it (default: yours, or tfdyno's)")
+    option(
+        "--patch", metavar="FILE", type=Path, help="write the best fixes as a diff that was tried"
+    )
     run.add_options(parser, may_be_dry=True, has_snakemake=False)
     option("--json", action="store_true", help="print one JSON object for each measured device")
     parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [-- ARGUMENTS OF THE SCRIPT]"
@@ -39,18 +42,29 @@ def add_to(commands: Any) -> None:
 
 def _explain(arguments: argparse.Namespace) -> int:
     from tfdyno import environments
+    from tfdyno.cli import patch_file
     from tfdyno.explain.findings.answers import answers
+    from tfdyno.explain.findings.explanation import explanations
+    from tfdyno.results.summaries import summarise
 
     environments.require_supported_platform()
     directory, config = (
         (arguments.directory or _OWN_DIRECTORY).expanduser().absolute(),
         _settings(arguments),
     )
+    if arguments.patch:
+        patch_file.require_free(arguments.patch, directory)
     # `run.start` also refuses cluster.targets without a profile.
     is_direct = not (arguments.profile or arguments.dry_run or config.cluster.targets)
     with streams.output_as_errors() if arguments.json else nullcontext():
         status, finished = (_here if is_direct else _through_run)(arguments, directory, config)
-    for answer in answers(finished) if arguments.json and finished else ():
+    explained = list(explanations(summarise(finished))) if finished else []
+    # A script takes a GPU where there is one.
+    patched, diff = max(explained, key=lambda answer: answer.device != "cpu", default=None), ""
+    if arguments.patch and patched:
+        with streams.output_as_errors() if arguments.json else nullcontext():
+            diff = patch_file.write(patched, arguments.patch, directory)
+    for answer in answers(explained, patched if diff else None, diff) if arguments.json else ():
         print(json.dumps(answer))
     return status
 
@@ -74,7 +88,9 @@ def _settings(arguments: argparse.Namespace) -> "Config":
         own = replace(own, most_seconds=10**6)
     # A script may read any file, so an earlier answer cannot be known to hold.
     is_run = not any(key.endswith((f":{DATASET}", f":{MODEL}")) for key in config.digests[STUDY])
-    config = replace(config, of_study={**config.of_study, STUDY: own}, again=config.again or is_run)
+    config = replace(
+        config, of_study={**config.of_study, STUDY: own}, again=config.again or is_run or own.patch
+    )
     return config
 
 
@@ -91,6 +107,8 @@ def _script(arguments: argparse.Namespace) -> dict[str, object]:
             "A script's own arguments go after `--`."
         )
     given: dict[str, object] = {"files": arguments.scripts or None, "module": arguments.module}
+    if arguments.patch:
+        given["patch"] = True
     if arguments.arguments:
         given["arguments"] = shlex.join(arguments.arguments)
     return given | ({"python": pythons.named(arguments.python)} if arguments.python else {})
@@ -103,12 +121,13 @@ def _usual_python(arguments: argparse.Namespace) -> str | None:
 
 
 def _here(arguments: argparse.Namespace, directory: Path, config: "Config") -> tuple[int, "Run"]:
-    from tfdyno.explain.cases import STUDY
+    from tfdyno.explain.cases import PATCHED, STUDY
     from tfdyno.measure.cases import FAILED, FOLLOWS, REQUEST
     from tfdyno.workdir import direct
 
     finished = direct.run(directory, config, not arguments.no_conda)
     failed = [r for r in finished.measurements if r.case.study == STUDY and r.status == FAILED]
+    failed = [row for row in failed if row.case.variant not in PATCHED]  # that is the fix's fault
     for device in dict.fromkeys(row.case.device for row in failed):
         rows = [row for row in failed if row.case.device == device]
         where = f"on the {device.upper()}, " * (device != "cpu")

@@ -1,5 +1,6 @@
 """What is timed of a script: its input and its step, alone and together, and each fix."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
@@ -9,6 +10,8 @@ from tfdyno.measure.cases import Case, with_references
 STUDY = "job"  # the name under which its rows are stored
 DATASET, MODEL = "dataset", "model"  # the functions that a file may offer in place of training
 ARGUMENTS_VARIABLE = "TFDYNO_SCRIPT_ARGUMENTS"  # they may hold secrets, so no case has them whole
+# The setting `patch`, and the seconds in all. They are in no case, so that its runs still compare.
+PATCH_VARIABLE, SECONDS_VARIABLE = "TFDYNO_SCRIPT_PATCH", "TFDYNO_SCRIPT_SECONDS"
 SCRIPT = "script"  # the variant that runs all of it, shortened
 INPUT, STEP, FIT, STAGES, COMBINED = "input", "step", "fit", "stages", "combined"
 # Fixes by variant, each with its name in the report.
@@ -27,9 +30,27 @@ STEP_FIXES = {
     "steps_per_execution": "several steps an execution",
     "mixed_precision": "mixed precision",
 }
-FIXES = INPUT_FIXES | STEP_FIXES
+# These are measured on the whole script, in this order. `TRAINING` is the best of those above.
+TRAINING, PATCH = "training", "patch"
+SCRIPT_FIXES = {
+    "workers": "workers",
+    "direct_call": "a direct call",
+    "tf_function": "tf.function",
+    "validation_batch_size": "larger validation batches",
+    "early_shuffle": "an earlier shuffle",
+    "arrays": "arrays for a generator",
+    "float32": "float32",
+    TRAINING: "the training's fixes in the script",
+    "without_regularizer": "no regularizer",
+    "onednn": "switching oneDNN",
+    "thread_counts": "other thread counts",
+    "batch_size": "larger batches",
+}
+PATCHED = (*SCRIPT_FIXES, PATCH)
+FIXES = INPUT_FIXES | STEP_FIXES | SCRIPT_FIXES
 # Causes of a skipped fix: a short trial showed no gain, or the script has nothing for it to change.
 NO_GAIN, NOT_APPLICABLE = "no_gain", "not_applicable"
+NO_TIME = "no time was left for it"
 EXAMPLES_A_TIMING = 1000  # rather than a batch, so that runs compare whatever their batch size
 
 
@@ -47,6 +68,19 @@ class Options(TypedDict, total=False):
     seconds: float
 
 
+def wants_patch() -> bool:
+    return bool(os.environ.get(PATCH_VARIABLE))
+
+
+def most_seconds() -> float:
+    return float(os.environ.get(SECONDS_VARIABLE, "inf"))
+
+
+def phase_of(case: Case) -> int:
+    """Each run of a changed script comes after the script's own, and has a worker to itself."""
+    return PATCHED.index(case.variant) + 1 if case.variant in PATCHED else 0
+
+
 def is_saved_model(path: Path) -> bool:
     return path.suffix.lower() == ".keras"
 
@@ -56,7 +90,7 @@ def whole_of(parts: Sequence[str]) -> str:
     return FIT if len(parts) != 1 else INPUT if DATASET in parts else STEP
 
 
-def cases_of(options: Options, device: str) -> list[Case]:
+def cases_of(options: Options, device: str, has_patch: bool = False) -> list[Case]:
     parts = options["parts"] or [DATASET, MODEL]
     name = options.get("module") or Path(options["file"]).name
     if device != "cpu" and MODEL not in parts:
@@ -66,11 +100,14 @@ def cases_of(options: Options, device: str) -> list[Case]:
     )
     fixes = [*INPUT_FIXES] * (DATASET in parts) + [*STEP_FIXES] * (MODEL in parts)
     fixes = [fix for fix in fixes if (fix, device) != ("mixed_precision", "cpu")]
+    patched = [*SCRIPT_FIXES] if has_patch or not options["parts"] else []
+    patched += [PATCH] * has_patch
     size = str(EXAMPLES_A_TIMING)
     cases = [
         Case(STUDY, name, variant, device, size, "", options, tentative=variant not in main)
-        for variant in (*main, *[STAGES] * (DATASET in parts), *fixes, COMBINED, SCRIPT)
+        for variant in (*main, *[STAGES] * (DATASET in parts), *fixes, COMBINED, SCRIPT, *patched)
     ]
+    references = dict.fromkeys(PATCHED, SCRIPT) | {STAGES: STAGES, SCRIPT: SCRIPT}
     return with_references(
-        cases, lambda c: c if c.variant in (STAGES, SCRIPT) else c.as_variant(whole_of(parts))
+        cases, lambda c: c.as_variant(references.get(c.variant, whole_of(parts)))
     )

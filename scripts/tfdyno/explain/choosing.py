@@ -1,5 +1,7 @@
 """Which fixes are timed. The first round decides, so that every round times the same."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Callable
@@ -8,7 +10,7 @@ from functools import cached_property
 from statistics import median
 
 from tfdyno.explain.bench import Bench
-from tfdyno.explain.cases import FIXES, INPUT_FIXES, NO_GAIN, NOT_APPLICABLE
+from tfdyno.explain.cases import INPUT_FIXES, NO_GAIN, NO_TIME, NOT_APPLICABLE
 from tfdyno.explain.fix import Fix
 from tfdyno.explain.input import batching, caching, costs
 from tfdyno.explain.input import fixes as for_input
@@ -72,18 +74,30 @@ class Chooser:
         return self._fix(name)
 
     def combined(self) -> tuple[list[str], Fix]:
-        """The best, and each further one that goes with those before it."""
-        names = [name for name in FIXES if self._applies(name) and self._tryout(name).gain]
-        chosen: list[str] = []
-        for name in sorted(names, key=lambda name: -self._tryout(name).gain):
-            if not any(self._fix(name).conflicts_with(self._fix(n)) for n in chosen):
-                chosen.append(name)
-        parts = {n: self._fix(n) for n in (*FOR_INPUT, *_FOR_STEP) if n in chosen}
-        if len(parts) > 1 and len(parts.keys() & _FOR_STEP) > 1:
-            parts.pop("graph", None)  # the others include it
+        parts = self._going_together(lambda fix, gain: True)
         if len(parts) < 2:
             raise Skipped("fewer than two fixes that go together showed promise")
         return list(parts), self._joined(list(parts.values()))
+
+    def best(self, is_allowed: Callable[[Fix, float], bool]) -> Fix | None:
+        """Those together that are allowed, given their gain in a short trial."""
+        parts = self._going_together(is_allowed)
+        return self._joined(list(parts.values())) if parts else None
+
+    def _going_together(self, is_allowed: Callable[[Fix, float], bool]) -> dict[str, Fix]:
+        """The best, and each further one that goes with those before it."""
+        gains = {n: self._tryout(n).gain for n in (*FOR_INPUT, *_FOR_STEP) if self._applies(n)}
+        chosen: list[str] = []
+        for name in sorted(filter(gains.get, gains), key=lambda name: -gains[name]):
+            fix = self._fix(name)
+            if is_allowed(fix, gains[name]) and not any(
+                fix.conflicts_with(self._fix(n)) for n in chosen
+            ):
+                chosen.append(name)
+        parts = {name: self._fix(name) for name in gains if name in chosen}
+        if len(parts.keys() & _FOR_STEP) > 1:
+            parts.pop("graph", None)  # the others include it
+        return parts
 
     def _applies(self, name: str) -> bool:
         if name == "mixed_precision" and self.device == "cpu":
@@ -104,6 +118,7 @@ class Chooser:
             [edit for piece in pieces for edit in piece.edits],
             mode,
             [caveat for part in parts for caveat in part.caveats],
+            frozenset().union(*(part.claims for part in parts)),
         )
 
     def _fix(self, name: str) -> Fix:
@@ -128,7 +143,7 @@ class Chooser:
         if not self._applies(name):
             raise Skipped("the script has no such part for it to change", NOT_APPLICABLE)
         if time.monotonic() > self.deadline:
-            raise Skipped("no time was left for it")
+            raise Skipped(NO_TIME)
         bench, (supply, step) = self.bench, self._paces
         side, ours, other = ("input", supply, step) if name in FOR_INPUT else ("step", step, supply)
         if ours < _NEGLIGIBLE[side] * other:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 from tfdyno.explain.step.trainer import Mode
-from tfdyno.probe.lines import Splice
+from tfdyno.probe.splices import Splice, clash
 from tfdyno.probe.tfdata.stages import Stage
 
 Edit = Callable[[Stage], Stage]  # of a pipeline, by its last stage
@@ -30,5 +29,5 @@ class Fix:
         return (
             bool(self.claims & other.claims)
             or any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
-            or any(a != b and a.overlaps(b) for a, b in product(self.splices, other.splices))
+            or clash(self.splices, other.splices)
         )

@@ -15,7 +15,7 @@ import tensorflow as tf
 from tfdyno.explain.cases import DATASET, MODEL, Options, is_saved_model
 from tfdyno.explain.input import faults
 from tfdyno.explain.step import synthetic
-from tfdyno.probe import imports, modes, private
+from tfdyno.probe import imports, modes, private, running
 from tfdyno.probe.ledger import LEDGER, Training
 from tfdyno.probe.tfdata import recording
 from tfdyno.probe.tfdata.stages import Stage
@@ -50,7 +50,7 @@ class Script:
             script.model = script._saved_model()
             return script
         with recording.recording():
-            script._names = own_code.names_in(script.file) if names is None else names
+            script._names = script._imported() if names is None else names
             if DATASET in parts:
                 with tf.device(devices.HOST):
                     script.last = recording.stage_of(script._dataset())
@@ -89,7 +89,7 @@ class Script:
         policies.set_global_policy(precision)
         try:
             if (model := self._model()) is self.model:  # the file builds it once, as it loads
-                self._names = own_code.names_in(self.file)
+                self._names = self._imported()
                 model = self._model()
         finally:
             policies.set_global_policy(usual)
@@ -105,6 +105,9 @@ class Script:
             self._state = [(variable, variable.numpy()) for variable in variables]
         for variable, value in self._state:
             variable.assign(value)
+
+    def _imported(self) -> Mapping[str, Any]:
+        return running.run_file(self.file, [], self.file.stem)
 
     def _function(self, name: str) -> Callable[[], Any]:
         if not callable(function := self._names.get(name)):

@@ -1,25 +1,31 @@
 """Times the parts of a script that has run: its input, its step, both together, and the fixes."""
 
+from __future__ import annotations
+
 import time
 import traceback
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
-from tfdyno.explain import cases
+from tfdyno.explain import cases, causes
 from tfdyno.explain.bench import Bench
 from tfdyno.explain.cases import Options
 from tfdyno.explain.choosing import Chooser
 from tfdyno.explain.input import faults
 from tfdyno.explain.loading import Script
-from tfdyno.explain.observations import Change, Observations, StageLine
+from tfdyno.explain.observations import Cause, Change, Observations, StageLine
+from tfdyno.explain.patched import Offer, SourceFix
 from tfdyno.explain.slices import Timed
+from tfdyno.explain.source import offering
+from tfdyno.explain.source import training as training_fixes
 from tfdyno.explain.whole import Ran
 from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.measure.timing import Trial
-from tfdyno.probe import ledger, lines
-from tfdyno.probe.ledger import Training
+from tfdyno.probe import ledger, splices
+from tfdyno.probe.ledger import Account, Training
+from tfdyno.probe.running import Projection
 from tfdyno.training import devices, metal, own_code
 from tfdyno.util.errors import Skipped
 
@@ -38,6 +44,14 @@ class Parts:
         self._ran_on = devices.short_name(devices.find(case.device))
         self._chooser: Chooser | None = None
         self._obstacle = "" if self._training else "the script does not train"
+        self._offer: Offer | None = None
+        self._causes: list[tuple[Account, Cause]] = []
+        if Offer.is_due(case):  # now, since timing the parts changes the script's modes
+            self._causes = list(causes.find(ran.projection, case.device))
+            first = Offer(ran.began, ran.took, early=ran.early)
+            self._offer = offering.with_fixes(
+                first, ran.projection, offering.makers_for(case.device)
+            )
         if ran.functions:
             self._chooser, self._obstacle = Chooser(Bench(case, ran.functions), case.device), ""
         elif self._training:
@@ -61,8 +75,11 @@ class Parts:
     def measure(self, case: Case[Options]) -> Trial:
         variant = case.variant
         if variant == cases.SCRIPT:
+            if self._offer:
+                last = {cases.TRAINING: self._for_the_script}
+                offering.with_fixes(self._offer, self._ran.projection, last).leave(case)
             yield 1
-            return self._ran.replicate(self._ran_on)
+            return self._ran.replicate(self._causes)
         if self._chooser and (variant in (cases.INPUT, cases.STAGES) or not self._obstacle):
             try:
                 return (yield from _timed(self._chooser, case))
@@ -82,6 +99,12 @@ class Parts:
         if each <= 0:
             raise Skipped("every step that was seen compiled")
         return _replicate(seen.examples, [each], self._ran_on)
+
+    def _for_the_script(self, projection: Projection) -> SourceFix:
+        """The best fixes of the pipeline and the mode, as a change to the source."""
+        if not (cases.wants_patch() or (self._obstacle and self._training)):
+            raise Skipped("they are timed on the training alone", cases.NOT_APPLICABLE)
+        return training_fixes.best(projection, self._chooser)
 
 
 def _obstacle(training: Training, ran: Ran, budget: float) -> tuple[str, bool]:
@@ -134,7 +157,7 @@ def _subject(chooser: Chooser, variant: str) -> tuple[Timed, Observations]:
     parts, fix = (
         chooser.combined() if variant == cases.COMBINED else ([], chooser.promising(variant))
     )
-    change = Change(fix.text, lines.as_diff(fix.splices), tuple(fix.caveats), tuple(parts))
+    change = Change(fix.text, splices.as_diff(fix.splices), tuple(fix.caveats), tuple(parts))
     return bench.whole(fix), Observations(change=change)
 
 

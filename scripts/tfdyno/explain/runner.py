@@ -1,12 +1,12 @@
-"""Times one case in a worker. All cases of a script share that worker, which runs it once."""
+"""Times one case in a worker. The cases of the unchanged script share one, which runs it once."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfdyno.explain import whole
-from tfdyno.explain.cases import Options
+from tfdyno.explain import patched, whole
+from tfdyno.explain.cases import PATCHED, Options
 from tfdyno.measure import cache
 from tfdyno.measure.cases import Case
 from tfdyno.measure.timing import Trial
@@ -22,6 +22,10 @@ _set_up: dict[str, Parts | TfdynoError] = {}
 
 
 def measure(case: Case[Options], data: Path | None) -> Trial:
+    if case.variant in PATCHED:
+        replicate = patched.measure(case)
+        yield 1
+        return replicate
     with own_code.blaming(case.workload):
         return (yield from _parts_of(case).measure(case))
 

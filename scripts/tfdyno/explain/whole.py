@@ -6,15 +6,16 @@ import os
 import platform
 import shlex
 import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfdyno.explain.cases import ARGUMENTS_VARIABLE, DATASET, MODEL, Options
-from tfdyno.explain.observations import CostLine, Observations, Whole
+from tfdyno.explain.cases import ARGUMENTS_VARIABLE, DATASET, MODEL, PATCHED, Options, wants_patch
+from tfdyno.explain.observations import Cause, CostLine, Observations, Whole
 from tfdyno.measure.cases import Case, Replicate
-from tfdyno.probe import containment, imports, running
+from tfdyno.probe import containment, imports, losses, running
 from tfdyno.probe.ledger import LEDGER, Account
 from tfdyno.probe.running import Projection
 from tfdyno.util.errors import BadRequest
@@ -30,8 +31,15 @@ _PATIENCE = 2  # times the case's seconds, for each loop
 class Ran:
     projection: Projection
     functions: Script | None  # of a file with `dataset()` or `model()`
+    device: str
+    began: float  # by the wall clock
+    took: float
+    early: losses.Losses
 
-    def replicate(self, ran_on: str) -> Replicate:
+    def replicate(self, causes: Sequence[tuple[Account, Cause]] = ()) -> Replicate:
+        from tfdyno.training import devices
+
+        ran_on = devices.short_name(devices.find(self.device))
         costs, training = self.projection.costs, self.projection.training
         whole = Whole(
             tuple((self._line(account), seconds) for account, seconds in costs.items()),
@@ -39,6 +47,7 @@ class Ran:
             self.projection.is_complete,
             self._line(training.input) if training else None,
             not training or training.model is not None,
+            tuple((self._line(account), cause) for account, cause in causes if account in costs),
         )
         replicate = Replicate({"steady": [sum(costs.values())]}, 1, "runs/s", ran_on)
         return Observations(remarks=tuple(self.projection.remarks), whole=whole).attach_to(
@@ -83,13 +92,16 @@ def run(case: Case[Options]) -> Ran:
         return None
 
     imports.after("tensorflow", lambda module: _keep_to(case.device))
+    losses.watch(options["seed"], in_graphs=wants_patch() or case.variant in PATCHED)
+    began = time.time()
     projection = running.project(script, _PATIENCE * options["seconds"])
     if not (projection.has_worked or loaded):
         raise BadRequest(
             f"{case.workload} never trains or predicts: it ended with no call of fit or predict, "
             "and no GradientTape. If it needs arguments for that, put them after `--`"
         )
-    return Ran(projection, next(iter(loaded), None))
+    took = time.time() - began
+    return Ran(projection, next(iter(loaded), None), case.device, began, took, losses.early())
 
 
 def _keep_to(device: str) -> None:

@@ -37,6 +37,12 @@ def cpu_model() -> str:
     return f"{name} ({detail})" if detail else name
 
 
+def seconds_waited_for_cores() -> float:
+    """For which this process's threads were ready to run, and did not. 0 except on Linux."""
+    counts = map(read_system_file, Path("/proc/self/task").glob("*/schedstat"))
+    return sum(int(text.split()[1]) for text in counts if text) / 1e9
+
+
 def usable_cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, math.ceil(min(allowed or 1, own_cpu_quota())))

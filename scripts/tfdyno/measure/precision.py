@@ -1,7 +1,7 @@
 """Which groups get another round. Only an interval's width decides, never where it lies."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, median, stdev
 from typing import TypeVar
@@ -22,6 +22,7 @@ class Goal:
     whole_rounds: int = 1000  # later ones take only the steady timing
     seconds: float = 0  # in all; up to this, that share does not bind
     most_seconds: float = math.inf  # no round after the first begins if it would end later
+    uncounted: Callable[[Replicate], float] = lambda replicate: 0  # seconds, towards that limit
 
     def spare_seconds(self, first_rounds: float) -> float:
         return max(self.extra_share * first_rounds, self.seconds - first_rounds)

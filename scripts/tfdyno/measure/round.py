@@ -88,6 +88,10 @@ class Round:
 
     def measure(self, group: Group) -> Iterator[Outcome]:
         """Each task's outcome, as soon as it is known."""
+        if len(phases := sorted({task.phase for task in group})) > 1:
+            for phase in phases:
+                yield from self.measure(tuple(task for task in group if task.phase == phase))
+            return
         processes = list(dict.fromkeys(map(_process, group)))
         if len(processes) > 1 and self._options.one_worker_at_a_time:
             for process in self._random.sample(processes, len(processes)):

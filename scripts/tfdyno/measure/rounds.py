@@ -65,7 +65,8 @@ class _Rounds:
         may_compile = bool(self.options.compiled_files)
         for number in range(1, rounds + 1):
             due = [task for task in self.series if self._owed(task) > rounds - number]
-            if time.monotonic() - started + self._next_cost(due) > self.goal.most_seconds:
+            ends = time.monotonic() - started + self._next_cost(due)
+            if ends - self._uncounted() > self.goal.most_seconds:
                 return self._make_do()
             if due and may_compile:
                 due, may_compile = self._round(number, due, may_compile=True), False
@@ -81,6 +82,11 @@ class _Rounds:
 
     def _next_cost(self, due: Sequence[Task]) -> float:
         return sum(self._costs.get(group, 0) for group in _grouped(due))
+
+    def _uncounted(self) -> float:
+        """In the rounds so far, and in the next."""
+        taken = (series.replicates for series in self.series.values())
+        return sum(self.goal.uncounted(r) for own in taken for r in (*own, *own[-1:]))
 
     def _make_do(self) -> None:
         """Ends with the replicates that there are."""
@@ -105,6 +111,7 @@ class _Rounds:
                     (self.series[task].replicates, self.series[task.reference].replicates)
                     for task in group
                     if task.reference and task.reference in group
+                    if task.phase == max(other.phase for other in group)
                 ]
             )
             for name, group in groups.items()
@@ -139,7 +146,11 @@ class _Rounds:
                         dropped += group
                         self._dropped_seconds += time.monotonic() - started
                         continue
+                latest = started
                 for outcome in outcomes:
+                    before, latest = latest, time.monotonic()
+                    if outcome.task.phase and isinstance(outcome.result, Failure):
+                        started += latest - before  # no later round will spend that time
                     note(outcome.task, 1)
                     self._record(outcome, number)
                 self._costs[group[0].group] = time.monotonic() - started

@@ -23,7 +23,7 @@ def watch_keras(keras: Any) -> None:
     def note_line(real: Callable[..., None], callback: Any, *args: Any, **named: Any) -> None:
         real(callback, *args, **named)
         if LEDGER.is_watching:
-            vars(callback)[_MADE_AT] = account_here(CALLBACK)
+            vars(callback)[_MADE_AT] = account_here(CALLBACK, outside=callback)
 
     imports.wrap_attribute(keras.callbacks.Callback, "__init__", note_line)
 
@@ -67,6 +67,15 @@ def stopping(given: Any) -> list[str]:
     ]
 
 
+def works_on_batches(given: Any) -> bool:
+    """Whether any of them would do something else if it saw fewer of the steps."""
+    return any(
+        any("batch" in hook for hook in _hooks(callback))
+        and getattr(callback, "save_freq", getattr(callback, "update_freq", None)) != "epoch"
+        for callback in _listed(given)
+    )
+
+
 def _hooks(callback: Any) -> dict[str, Any]:
     """The function of each hook that it overrides. Keras treats the others in a faster way."""
     methods = {n: getattr(callback, n) for n in dir(callback) if n.startswith("on_")}
@@ -84,11 +93,9 @@ def timing(given: Any, call: Account) -> Iterator[None]:
         for callback in _listed(given):
             kind, own = type(callback).__name__, vars(callback)
             for name, hook in _hooks(callback).items() if kind not in _KERAS_ADDS else ():
-                account, code = own.get(_MADE_AT, call).as_kind(CALLBACK, kind), hook.__code__
-                if is_own(code.co_filename):
-                    account = Account(
-                        CALLBACK, code.co_filename, code.co_firstlineno, f"{kind}.{name}"
-                    )
+                account = own.get(_MADE_AT, call).as_kind(CALLBACK, f"{kind}.{name}")
+                if is_own((code := hook.__code__).co_filename):
+                    account = account._replace(file=code.co_filename, line=code.co_firstlineno)
                 undo.callback(own.update, {name: own[name]} if name in own else {})
                 undo.callback(own.pop, name, None)
                 imports.wrap_attribute(callback, name, _booked_to(account))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from tfdyno.probe import imports, loops, private
+from tfdyno.probe import imports, layers, loops, private
 from tfdyno.probe.ledger import COMPILE, LEDGER, PREDICT, STEP, VALIDATION, Account
-from tfdyno.probe.lines import Site
+from tfdyno.probe.lines import Site, own_frames
 from tfdyno.probe.tfdata.samples import examples_in
 
 _Real = Callable[..., Any]
@@ -19,10 +21,13 @@ _ON_BATCH = {"train_on_batch": STEP, "test_on_batch": VALIDATION, "predict_on_ba
 _kinds: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()
 _tracing: list[set[str]] = []
 _tapes: list[bool] = []  # for each open tape, whether the ledger was open before it
+# Those of the script's own loops, each with the user's lines that first led to it, outermost first.
+eager_tapes: dict[Account, list[tuple[str, int]]] = {}
+traces_at: Counter[Account] = Counter()
 
 
-def account_here(kind: str, name: str = "") -> Account:
-    site = Site.of_caller()
+def account_here(kind: str, name: str = "", outside: object = None) -> Account:
+    site = Site.of_caller(outside)
     return Account(kind, site.file, site.line, name) if site else Account(kind, name=name)
 
 
@@ -83,19 +88,28 @@ def _is_work(model: Any, arguments: Any) -> bool:
 
 
 def _enter_tape(real: _Real, tape: Any) -> Any:
+    if not LEDGER.is_running:
+        return real(tape)
+    # A `with` is no call, so a `Site` would be that of the last call in its body.
+    callers = [(f.f_code.co_filename, f.f_lineno) for f in own_frames(sys._getframe())]
+    here = Account(STEP, *callers[0]) if callers else Account(STEP)
     if not tf.executing_eagerly():
         _note_traced(STEP)
-    elif LEDGER.is_running:
-        if LEDGER.is_open:
-            loops.note_work(account_here(STEP))
+        here = account_here(STEP)
+    else:
+        if LEDGER.is_open and loops.note_work(here) == here:
+            eager_tapes.setdefault(here, callers[::-1])
         _tapes.append(LEDGER.is_open)
         LEDGER.is_open = False
+    layers.open_tape(LEDGER.current if LEDGER.current.kind == STEP else here)
     return real(tape)
 
 
 def _exit_tape(real: _Real, tape: Any, *error: Any) -> Any:
-    if _tapes and tf.executing_eagerly() and LEDGER.is_running:
-        LEDGER.is_open = _tapes.pop()
+    if LEDGER.is_running:
+        layers.close_tape()
+        if _tapes and tf.executing_eagerly():
+            LEDGER.is_open = _tapes.pop()
     return real(tape, *error)
 
 
@@ -115,7 +129,8 @@ def _function(real: _Real, function: Any, *args: Any, **named: Any) -> Any:
             result = real(function, *args, **named)
             is_traced = function.experimental_get_tracing_count() > traces
             if is_traced and (kinds or not is_scripts):
-                LEDGER.settle(account_here(COMPILE))
+                LEDGER.settle(compiling := account_here(COMPILE))
+                traces_at[compiling] += 1
         if is_traced and is_scripts and not traces:
             _work_of(kinds, (args, named))
         return result

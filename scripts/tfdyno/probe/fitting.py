@@ -30,6 +30,7 @@ from tfdyno.probe.ledger import (
     Account,
     Training,
 )
+from tfdyno.probe.lines import Site
 from tfdyno.probe.repeats import NEW_SHAPES, Repeats
 from tfdyno.probe.tfdata import reading
 from tfdyno.util.errors import BadRequest
@@ -122,6 +123,7 @@ def _fit(real: _Real, model: Any, *args: Any, **named: Any) -> Any:
     given["callbacks"] = callbacks.without_trackers(given.get("callbacks"))
     with _running("fit", model, given, account) as call:
         training = LEDGER.trainings[account] = Training(call.reader.account, account)
+        training.site, training.given = Site.of_caller(), given
         LEDGER.switch(OTHER_CODE)  # until the first epoch, Keras prepares the data
         with callbacks.timing(given["callbacks"], account):
             history = real(model, **given)
@@ -177,6 +179,7 @@ def _predict(real: _Real, model: Any, *args: Any, **named: Any) -> Any:
         return real(model, *args, **named)
     given = _arguments(real, model, args, named)
     account = loops.note_work(account_here(PREDICT, "predict"))
+    replays.note(account, model, given)
     return replays.made_or_repeated(
         account, model, given, lambda: _predicted(real, model, given, account)
     )

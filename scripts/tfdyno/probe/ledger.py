@@ -5,13 +5,16 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tfdyno.probe.lines import Site
+
 SETUP, COMPILE, INPUT, STEP = "setup", "compile", "input", "step"
 VALIDATION, CALLBACK, PREDICT = "validation", "callback", "predict"
+FILLING = "filling the shuffle buffer"  # the name of an account of the input
 
 
 class Account(NamedTuple):
@@ -47,6 +50,8 @@ class Training:
     wait_seconds: float = 0
     source: Any = None  # the last `Stage` of its input, if that can be read again
     model: Any = None  # only for `fit`
+    site: Site | None = None  # of its `fit`
+    given: Mapping[str, Any] = field(default_factory=dict)  # to that, by parameter
     restore: Callable[[], None] = lambda: None  # makes the model's layers as trainable as then
 
 
@@ -62,6 +67,7 @@ class Ledger:
     work_began: float | None = None  # as `real`
     on_first_work: Callable[[], None] = lambda: None
     is_complete: bool = True  # False if some of the time could not be projected
+    is_endless: bool = False  # a loop is, or its end is unknown
     is_shortened: bool = False
     may_lack_items: bool = False  # in the script's lists and arrays, since a loop was cut
     # False in the model's own code and in tfdyno's, whose loops and calls are not the script's.

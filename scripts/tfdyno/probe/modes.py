@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfdyno.probe import imports, private
 from tfdyno.probe.lines import Site
 
+HAS_A_GPU = 'tf.config.list_physical_devices("GPU")'  # guards a fix that suits only a CPU
 _COMPILED = "_tfdyno_compiled"
 _always_eager_at: list[Site | None] = []
 _watched: set[object] = set()

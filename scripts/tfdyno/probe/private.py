@@ -15,6 +15,8 @@ from typing import Any
 IS_VALIDATED = "_should_eval"  # a model's method, which gets the epoch and validation_freq
 FUNCTION = "tensorflow.python.eager.polymorphic_function.polymorphic_function:Function"
 ITERATOR = "tensorflow.python.data.ops.iterator_ops:OwnedIterator"
+PYTHON_CALL = "tensorflow.python.ops.script_ops:FuncRegistry.__call__"  # of a graph or of tf.data
+NEXT_ELEMENT = "iterator_get_next"  # the function in which a thread waits for tf.data
 _FILES = "tensorflow.python.lib.io.file_io:_pywrap_file_io"
 
 
@@ -137,6 +139,10 @@ def inputs_of(dataset: Any) -> list[Any]:
 def graphs_of(dataset: Any) -> Iterator[Any]:
     """Of the functions that this one data set calls."""
     return (wrapper.function.graph for wrapper in dataset._functions())
+
+
+def has_onednn() -> bool:
+    return sys.modules["tensorflow.python.util._pywrap_util_port"].IsMklEnabled()
 
 
 def plain_variable(value: Any) -> Any:

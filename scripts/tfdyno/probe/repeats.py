@@ -115,6 +115,7 @@ class Repeats:
     def project(self) -> None:
         """Books the passes that are skipped."""
         LEDGER.is_shortened = True
+        LEDGER.is_endless |= self.skipped is None
         LEDGER.is_complete &= self.skipped is not None
         skipped = self.skipped or 0
         shares = [(self.typical(), skipped)]

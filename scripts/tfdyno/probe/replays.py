@@ -16,6 +16,8 @@ import tensorflow as tf
 
 from tfdyno.probe import loops, sources
 from tfdyno.probe.ledger import LEDGER, Account
+from tfdyno.probe.lines import Site
+from tfdyno.probe.tfdata import samples
 
 _FEWEST, _WARM_UP = 10, 1  # calls
 
@@ -30,7 +32,27 @@ class _Calls:
     in_pass: int = 0  # how many that pass has made
 
 
+@dataclass
+class Predictions:
+    """The calls of `predict` at one place."""
+
+    account: Account
+    model: Any
+    given: Mapping[str, Any]  # to the first
+    count: int = 0
+    are_single_batches: bool = True
+
+
+by_site: dict[Site, Predictions] = {}
 _calls: dict[Hashable, _Calls] = defaultdict(_Calls)
+
+
+def note(account: Account, model: Any, given: Mapping[str, Any]) -> None:
+    if site := Site.of_caller():
+        seen, data = by_site.setdefault(site, Predictions(account, model, given)), given.get("x")
+        size = given.get("batch_size") or sources.USUAL_BATCH
+        seen.count += 1
+        seen.are_single_batches &= sources.is_arrays(data) and samples.examples_in(data) <= size
 
 
 def made_or_repeated(

@@ -7,13 +7,14 @@
                                                     with __tfdyno__.branch(1):
                                                         save()
 
-AutoGraph reads a function's source from its file, so it never sees any of this.
+AutoGraph reads a function's source text, so it never sees any of this.
 """
 
 from __future__ import annotations
 
 import ast
 import builtins
+import linecache
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType
@@ -39,9 +40,14 @@ class Place:
 
 
 PLACES: list[Place] = []
+SOURCES: dict[str, str] = {}  # all that has run, by file or cell
+REPLACED: dict[str, str] = {}  # what is to run in the place of those
 
 
 def compiled(source: str, file: str) -> CodeType:
+    source = SOURCES[file] = REPLACED.get(file, source)
+    lines = [f"{line}\n" for line in source.removesuffix("\n").split("\n")]
+    linecache.cache[file] = len(source), None, lines, file
     tree = _Rewriter(file).visit(ast.parse(source, file))
     return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
 

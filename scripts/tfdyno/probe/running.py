@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import linecache
 import os
 import re
 import runpy
 import sys
 import threading
-import time
 import traceback
 import types
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
@@ -22,11 +18,11 @@ from typing import Any
 from tfdyno.probe import containment, imports, loops, notebooks, processes, rewriting
 from tfdyno.probe.containment.uploads import HeldBack
 from tfdyno.probe.ledger import LEDGER, OTHER_CODE, Account, Seconds, Training
+from tfdyno.probe.sampling import Samples, sampling
 from tfdyno.training import own_code
 from tfdyno.util.errors import BadRequest
 from tfdyno.util.text import first_few
 
-_SAMPLE_EVERY = 0.05  # seconds
 _OF_LENGTHS = re.compile(
     "length|same first dimension|index out of|numbers of samples", re.IGNORECASE
 )
@@ -39,23 +35,29 @@ class Projection:
     has_worked: bool  # whether a model trained or predicted
     remarks: Sequence[str]
     training: Training | None  # the one that takes longest
+    samples: Samples
+
+    def share(self, *accounts: Account) -> float:
+        """Of the whole script's time."""
+        return sum(self.costs.get(a, 0) for a in set(accounts)) / sum(self.costs.values())
 
 
-def run_file(file: Path, arguments: Sequence[str]) -> None:
-    """As `python FILE` would, or Jupyter."""
-    main = sys.modules["__main__"] = types.ModuleType("__main__")
+def run_file(file: Path, arguments: Sequence[str], name: str = "__main__") -> dict[str, Any]:
+    """As `python FILE` would, or Jupyter, or under another `name` an import. Gives its globals."""
+    main = types.ModuleType(name)
+    if name == "__main__" or name not in sys.modules:
+        sys.modules[name] = main
     sys.argv = [str(file), *arguments]
     sys.path.insert(0, str(file.resolve().parent))
     if notebooks.is_notebook(file):
         vars(main).update(notebooks.BUILT_IN)
         texts = notebooks.cells(file)
-        for name, text in texts.items():
-            linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
     else:
         main.__file__ = str(file)
         texts = {str(file): decode_source(file.read_bytes())}
-    for name, text in texts.items():
-        exec(rewriting.compiled(text, name), vars(main))
+    for part, text in texts.items():
+        exec(rewriting.compiled(text, part), vars(main))
+    return vars(main)
 
 
 def run_module(name: str, arguments: Sequence[str], folder: str) -> None:
@@ -76,7 +78,7 @@ def project(script: Callable[[], object], patience: float) -> Projection:
     os.environ["MPLBACKEND"] = "Agg"  # a window would wait to be closed
     os.register_at_fork(after_in_child=LEDGER.end)
     LEDGER.patience, LEDGER.on_first_work = patience, containment.current.keep_downloads
-    with _sampling() as lines:
+    with sampling() as samples:
         LEDGER.begin()
         try:
             script()
@@ -98,14 +100,15 @@ def project(script: Callable[[], object], patience: float) -> Projection:
             "time is left out."
         )
     costs = {account: seconds for account, seconds in LEDGER.totals.items() if seconds > 0}
-    if lines:
-        costs[lines.most_common(1)[0][0]] = costs.pop(OTHER_CODE)
+    if samples.setup:
+        costs[max(samples.setup, key=samples.setup.__getitem__)] = costs.pop(OTHER_CODE)
     timed = [training for training in LEDGER.trainings.values() if training.examples]
     longest = max(timed, key=lambda t: costs.get(t.step, 0) + costs.get(t.input, 0), default=None)
     if held := containment.current.held_back():
         LEDGER.remark(f"What it sends to or with {held} was held back, and its time is left out.")
     remarks = list(LEDGER.remarks.values())
-    return Projection(costs, LEDGER.is_complete, LEDGER.work_began is not None, remarks, longest)
+    has_worked = LEDGER.work_began is not None
+    return Projection(costs, LEDGER.is_complete, has_worked, remarks, longest, samples)
 
 
 def _watch_tensorflow(module: object) -> None:
@@ -125,9 +128,9 @@ def _watch_keras(keras: Any) -> None:
             "Set its KERAS_BACKEND to tensorflow"
         )
     with LEDGER.paused():
-        from tfdyno.probe import callbacks, calls, fitting, modes
+        from tfdyno.probe import callbacks, calls, fitting, layers, modes
 
-        for watcher in (calls, callbacks, fitting, modes):
+        for watcher in (layers, calls, callbacks, fitting, modes):
             watcher.watch_keras(keras)
 
 
@@ -161,30 +164,3 @@ def _forgive(error: BaseException) -> None:
         f"The shortened script stopped with {own_code.described(error)}. That may not happen in "
         "a whole run. The code after it was never reached, and is left out."
     )
-
-
-@contextmanager
-def _sampling() -> Iterator[Counter[Account]]:
-    """Finds the user's lines at which the set-up spends its time."""
-    lines: Counter[Account] = Counter()
-    script, has_ended = threading.get_ident(), threading.Event()
-
-    def sample() -> None:
-        before = time.perf_counter()
-        while not has_ended.wait(_SAMPLE_EVERY):
-            frame = sys._current_frames().get(script) if LEDGER.current is OTHER_CODE else None
-            while frame and not own_code.is_own(frame.f_code.co_filename):
-                frame = frame.f_back
-            now = time.perf_counter()
-            if frame and not LEDGER.is_paused:
-                line = OTHER_CODE._replace(file=frame.f_code.co_filename, line=frame.f_lineno or 0)
-                lines[line] += round((now - before) * 1000)
-            before = now
-
-    sampler = threading.Thread(target=sample, daemon=True)
-    sampler.start()
-    try:
-        yield lines
-    finally:
-        has_ended.set()
-        sampler.join()

@@ -13,12 +13,14 @@ from tfdyno.probe.ledger import INPUT, Account
 from tfdyno.probe.tfdata import lengths, recording, samples
 from tfdyno.training.own_code import is_own
 
+USUAL_BATCH = 32  # that Keras makes of arrays
+
 
 def _is_loader(data: Any) -> bool:
     return any(kind.__name__ == "DataLoader" for kind in type(data).__mro__)
 
 
-def _is_sequence(data: Any) -> bool:
+def is_sequence(data: Any) -> bool:
     return any(kind.__name__ in ("PyDataset", "Sequence") for kind in type(data).__mro__)
 
 
@@ -58,7 +60,7 @@ def examples_in(data: Any) -> int | None:
     with suppress(TypeError, NotImplementedError):
         if _is_loader(data):
             return len(data) * data.batch_size if data.drop_last else len(data.dataset)
-        if _is_sequence(data):
+        if is_sequence(data):
             first, last = (samples.examples_in(data[at]) for at in (0, len(data) - 1))
             return (len(data) - 1) * first + last
     return samples.examples_in(data) if is_arrays(data) else None

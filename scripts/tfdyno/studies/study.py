@@ -1,6 +1,5 @@
 """What a study declares about itself. A declaration imports nothing heavy."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Generic, TypeVar
 from tfdyno.machine import gpus
 from tfdyno.machine.description import Gpu
 from tfdyno.measure.cases import FAILED, PENDING, SKIPPED, Case
+from tfdyno.measure.precision import Goal
 from tfdyno.measure.tasks import Setup
 from tfdyno.results.runs import Declaration, Metric
 from tfdyno.util.errors import BadRequest
@@ -86,18 +86,18 @@ class Study(Generic[Settings]):
     process_of: Callable[[Case], str] = lambda case: ""
     # Cases are alive together, and take turns, if this is equal for them.
     group_of: Callable[[Case], str] = lambda case: f"{case.workload}/{case.size}"
+    phase_of: Callable[[Case], int] = lambda case: 0  # see `Task.phase`
     narrow_enough: float = 0.09  # the half-width of a ratio below which it gets no extra rounds
-    patience: float = 0  # if set, it gets extra rounds only while they end within these seconds
+    goal: Callable[[Settings, Goal], Goal] = lambda settings, goal: goal  # with its limits of time
     # A rough time of one replicate with its set-up, to estimate the time left.
     replicate_seconds: Callable[[Case], float] = lambda case: 0.3 + case.settings.get("seconds", 1)
     needs: Callable[[Settings, str], Iterable[Need]] = lambda settings, device: ()
     # Such a case must be tentative, since one replicate cannot be compared.
     is_measured_once: Callable[[Case], bool] = lambda case: False
     # For a study of the user's own program: its Python, if that is not the study's environment;
-    # its workers' setup, from a Python and its variables; and the most seconds of all rounds.
+    # and its workers' setup, from a Python and its variables.
     python: Callable[[Settings], str | None] = lambda settings: None
     setup: Callable[[Settings, str, Mapping[str, str]], Setup] | None = None
-    most_seconds: Callable[[Settings], float] = lambda settings: math.inf
     backends: Mapping[str, Backend] = field(default_factory=dict)
     backend: str = ""  # set by `on`
 

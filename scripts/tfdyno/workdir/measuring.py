@@ -80,7 +80,7 @@ def run_job(job: Job, progress: Progress) -> list[Measurement]:
     Measuring(
         study,
         job.device,
-        replace(_goal(study, job.conditions), most_seconds=study.most_seconds(job.settings)),
+        study.goal(job.settings, _goal(study, job.conditions)),
         replace(job.options, scratch=(parent or job.store.folder) / SCRATCH_NAME),
         progress,
         job.run,
@@ -94,7 +94,7 @@ def _goal(study: Study, conditions: Conditions) -> Goal:
     goal = Goal(conditions.replicates, conditions.extra_replicates, study.narrow_enough)
     if goal.extra_rounds:  # the count is tfdyno's choice, so the time goes where it narrows most
         goal = replace(goal, whole_rounds=_WHOLE_ROUNDS)
-    return replace(goal, extra_share=0, seconds=study.patience) if study.patience else goal
+    return goal
 
 
 def _kept_or_begun(job: Job, case: Case, seen: Fingerprint, progress: Progress) -> Measurement:

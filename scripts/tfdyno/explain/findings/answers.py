@@ -1,17 +1,20 @@
 """An explanation as `tfdyno explain --json` prints it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tfdyno.explain.findings import sentences
-from tfdyno.explain.findings.explanation import Cost, StageTime, TimedFix, explanations
+from tfdyno.explain.findings.explanation import Cost, Explanation, StageTime, TimedFix
+from tfdyno.explain.observations import Cause
 from tfdyno.probe import notebooks
-from tfdyno.results.runs import Run
-from tfdyno.results.summaries import summarise
 from tfdyno.util.files import JsonObject
 
 
-def answers(run: Run) -> Iterator[JsonObject]:
-    for answer in explanations(summarise(run)):
+def answers(
+    explained: Iterable[Explanation], patched: Explanation | None = None, diff: str = ""
+) -> Iterator[JsonObject]:
+    """`diff` is the patch of the answer `patched`."""
+    for answer in explained:
+        patch = answer.patch if answer is patched else None
         rates, projected = answer.rates.items(), answer.projected
         yield {
             "job": answer.script,
@@ -31,7 +34,7 @@ def answers(run: Run) -> Iterator[JsonObject]:
             "stage": answer.costliest and _stage(answer.costliest),
             "advice": list(map(_advice, answer.advice)),
             "combined": answer.combined and _advice(answer.combined),
-            "patch": None,
+            "patch": patch and _advice(patch) | {"diff": diff},
             "findings": [sentence.text for sentence in sentences.main_sentences(answer)],
         }
 
@@ -44,7 +47,13 @@ def _place(name: str, line: int) -> JsonObject:
 def _cost(cost: Cost) -> JsonObject:
     what = cost.what
     figures = {"kind": what.kind, "seconds": cost.seconds, "share": cost.share}
-    return figures | _place(what.file, what.line) | {"name": what.name or None}
+    more = {"name": what.name or None, "causes": list(map(_cause, cost.causes))}
+    return figures | _place(what.file, what.line) | more
+
+
+def _cause(cause: Cause) -> JsonObject:
+    said = {"share": cause.share, "text": sentences.cause_in_words(cause)}
+    return {"name": cause.name.removeprefix("the "), **_place(cause.file, cause.line), **said}
 
 
 def _stage(timed: StageTime) -> JsonObject:
@@ -57,6 +66,7 @@ def _advice(fix: TimedFix) -> JsonObject:
         "remedy": fix.variant,
         "change": sentences.change_of(fix),
         "diff": fix.change.diff,
+        "of": "script" if fix.is_of_script else "training",
         "speedup": fix.speedup.value,
         "speedup_low": fix.speedup.low,
         "speedup_high": fix.speedup.high,

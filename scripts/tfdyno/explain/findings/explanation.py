@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tfdyno.explain import cases
-from tfdyno.explain.cases import COMBINED, FIT, FIXES, INPUT, SCRIPT, STAGES, STEP
-from tfdyno.explain.observations import Change, CostLine, Observations, StageLine
+from tfdyno.explain.cases import COMBINED, FIT, FIXES, INPUT, PATCH, PATCHED, SCRIPT, STAGES, STEP
+from tfdyno.explain.observations import Cause, Change, CostLine, Observations, StageLine
 from tfdyno.measure.cases import SKIPPED
 from tfdyno.probe import ledger
 from tfdyno.results.statistics import Estimate, geometric_mean
@@ -16,6 +16,7 @@ BOTH = "both"
 _CLEARLY_SLOWER = 1.3  # one half than the other, to be the bound by itself
 _LEAST_SHARE, _MOST_COSTS = 0.005, 12  # that are shown
 _LEAST_GAIN = 1.05  # that a fix's whole interval must exceed
+_MAIN_CAUSE = 0.45  # the share of a cost from which a cause gives it its line
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Cost:
     what: CostLine
     seconds: float
     share: float  # of the whole script's time
+    causes: Sequence[Cause] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ class TimedFix:
     @property
     def name(self) -> str:
         return FIXES.get(self.variant, "together")
+
+    @property
+    def is_of_script(self) -> bool:
+        """Whether its gain is that of the whole script, rather than of its training alone."""
+        return self.variant in PATCHED
 
     @property
     def is_clear(self) -> bool:
@@ -84,6 +91,8 @@ class Explanation:
     stages: Sequence[StageTime]  # in the pipeline's order
     timed: Sequence[TimedFix]  # best first
     combined: TimedFix | None
+    patch: TimedFix | None  # the best clear gain of a changed script, if that was asked for
+    has_sought_patch: bool
     skipped: Sequence[SkippedFix]
     warnings: Sequence[str]
     remarks: Sequence[str]
@@ -114,6 +123,7 @@ def explanations(results: Sequence[Result]) -> Iterator[Explanation]:
             continue
         timed = filter(None, (_timed_fix(done[variant]) for variant in done if variant in FIXES))
         fixes = sorted(timed, key=lambda fix: -fix.speedup.value)
+        has_sought_patch = any(result.case.variant == PATCH for result in rows)
         skipped = (r.measurement for r in rows if r.measurement.status == SKIPPED)
         stages = _stages(done[STAGES]) if STAGES in done else []
         yield Explanation(
@@ -126,7 +136,11 @@ def explanations(results: Sequence[Result]) -> Iterator[Explanation]:
             most_gain=_most_gain(done),
             stages=stages,
             timed=fixes,
-            combined=_combined(done, [fix for fix in fixes if fix.is_clear]),
+            combined=_combined(
+                done, [fix for fix in fixes if fix.is_clear and not fix.is_of_script]
+            ),
+            patch=_patch(done, fixes) if has_sought_patch else None,
+            has_sought_patch=has_sought_patch,
             skipped=[
                 SkippedFix(row.case.variant, row.reason, row.cause)
                 for row in skipped
@@ -154,11 +168,17 @@ def _projected(result: Result, stages: Sequence[StageTime]) -> Projected | None:
         spent[setups[-1]] += spent.pop(line)
     stage = max(stages, key=lambda timed: timed.share).stage if stages else None
     costs, total = [], sum(spent.values())
+    wholes = (Observations.of(replicate).whole for replicate in result.measurement.replicates)
+    found = next((whole.causes for whole in wholes if whole and whole.causes), ())
     for line in sorted(spent, key=lambda line: -spent[line]):
-        share = spent[line] / total
+        share, causes = spent[line] / total, [cause for of, cause in found if of == line]
         if line == latest.timed_input and stage and stage.file:
             line = replace(line, name=stage.name, file=stage.file, line=stage.line)
-        costs.append(Cost(line, share * result.seconds.value, share))
+        # Those that say why come before the plain parts.
+        if main := next((cause for cause in causes if cause.share >= _MAIN_CAUSE), None):
+            name = line.name if main.text else main.name.removeprefix("the ")
+            line = replace(line, name=name, file=main.file, line=main.line)
+        costs.append(Cost(line, share * result.seconds.value, share, causes))
     facts = latest.python, latest.has_fit, _observed(result).remarks
     return Projected(result.seconds, latest.is_complete, costs, *facts)
 
@@ -216,3 +236,9 @@ def _combined(done: Mapping[str, Result], advice: Sequence[TimedFix]) -> TimedFi
     are_advised = {*together.change.parts} <= {fix.variant for fix in advice}
     adds = not advice or (done[COMBINED].speed_against(done[advice[0].variant]).low or 0) > 1
     return together if are_advised or adds else None
+
+
+def _patch(done: Mapping[str, Result], fixes: Sequence[TimedFix]) -> TimedFix | None:
+    together = _timed_fix(done[PATCH]) if PATCH in done else None
+    clear = (fix for fix in (*fixes, together) if fix and fix.is_clear and fix.change.edits)
+    return max(clear, key=lambda fix: fix.speedup.value, default=None)

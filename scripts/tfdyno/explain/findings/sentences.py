@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tfdyno.explain.cases import DATASET, FIT, INPUT, MODEL, NO_GAIN, STEP
+from tfdyno.explain.cases import DATASET, FIT, INPUT, MODEL, NO_GAIN, NO_TIME, SCRIPT_FIXES, STEP
 from tfdyno.explain.findings.explanation import (
     BOTH,
     Cost,
@@ -13,7 +13,8 @@ from tfdyno.explain.findings.explanation import (
     StageTime,
     TimedFix,
 )
-from tfdyno.explain.observations import Nature
+from tfdyno.explain.observations import Cause, Nature
+from tfdyno.probe.ledger import CALLBACK, FILLING, VALIDATION
 from tfdyno.results import formatting
 from tfdyno.results.statistics import Estimate
 from tfdyno.util.text import aligned
@@ -40,6 +41,7 @@ _NATURES = {
     Nature.OPAQUE: "That stage cannot be seen into.",
 }
 _OFTEN_ADVISED = ("parallel", "reads", "cache")  # so a user will wonder why they are missing
+_WORTH_A_CAUSE = 0.1  # of the script's time
 _MOST_SHOWN_GAIN = 100
 _LITTLE_ROOM = 1.1
 _WORTH_MORE_ROUNDS, _LIKELY_GAIN = 1.15, 1.5
@@ -54,19 +56,30 @@ def main_sentences(answer: Explanation) -> Iterator[Sentence]:
     if projected := answer.projected:
         yield _whole(answer, projected)
         yield Sentence(" ".join([*projected.remarks, f"It ran in {projected.python}."]))
-    if not any(answer.rates.values()):
-        return
-    yield from map(Sentence, (*answer.warnings, _rates(answer)))
+        yield from (
+            s for cost in answer.main_costs if cost.share >= _WORTH_A_CAUSE for s in _causes(cost)
+        )
+    if any(answer.rates.values()):
+        yield from map(Sentence, (*answer.warnings, _rates(answer)))
     if answer.bound != STEP and (costliest := answer.costliest):
-        yield Sentence(_stage(costliest), costliest.stage.code)
+        yield Sentence(_stage(costliest, answer), costliest.stage.code)
     for fix in (*answer.advice, *filter(None, [answer.combined])):
-        lead = "Together, " * (fix is answer.combined) + formatting.times(fix.speedup)
-        yield Sentence(f"{lead} as fast: {change_of(fix)}", fix.change.diff)
+        if fix is not answer.patch:
+            lead = "Together, " * (fix is answer.combined) + _gain(fix, answer)
+            yield Sentence(f"{lead}: {change_of(fix)}", fix.change.diff)
     for fix in answer.timed[:1]:  # a script with a long set-up has only one replicate
         if fix.speedup.low is None and fix.speedup.value > _LIKELY_GAIN:
             lead = f"Probably {formatting.gain(fix.speedup)} as fast, though timed only once"
             yield Sentence(f"{lead}: {change_of(fix)}", fix.change.diff)
     yield from map(Sentence, (*_without_gain(answer), *answer.remarks))
+    if patch := answer.patch:
+        lead = f"With the patch, the whole script is {formatting.times(patch.speedup)} as fast"
+        yield Sentence(f"{lead}: {change_of(patch)}", patch.change.diff)
+    elif answer.has_sought_patch:
+        yield Sentence(
+            "There is no patch: no change that leaves the training the same made the whole script "
+            "clearly faster."
+        )
 
 
 def why_not_timed(answer: Explanation) -> str:
@@ -112,6 +125,53 @@ def _whole(answer: Explanation, projected: Projected) -> Sentence:
     return Sentence(f"{answer.script} would take {time} on the {device}{doing}.", "\n".join(lines))
 
 
+def cause_in_words(cause: Cause) -> str:
+    where = f" at {cause.place}" * bool(cause.place)
+    share = f"takes about {formatting.percent(cause.share)} of the step."
+    return f"{cause.name[0].upper()}{cause.name[1:]}{where} {cause.text or share}"
+
+
+def _causes(cost: Cost) -> Iterator[Sentence]:
+    what, without = cost.what, f"{formatting.figure(1 / max(1 - cost.share, 0.001))}×"
+    share = f"takes {formatting.percent(cost.share)} of the time"
+    if what.kind == CALLBACK:
+        yield Sentence(
+            f"The callback {what.name} at {what.place} {share}. Without it the script would be "
+            f"{without} as fast. What it does, and how often, is for you to decide."
+        )
+    elif what.kind == VALIDATION:
+        yield Sentence(
+            f"The validation at {what.place} {share}, so validating less often, or on fewer "
+            f"examples, could gain up to {without}."
+        )
+    elif what.name == FILLING:
+        yield Sentence(
+            f"The shuffle at {what.place} makes the training wait until its buffer is full, "
+            f"whenever the data set starts again. That {share}."
+        )
+    yield from (Sentence(cause_in_words(cause)) for cause in cost.causes if cause.text)
+    if parts := [cause for cause in cost.causes if not cause.text]:
+        shares = aligned([("", formatting.percent(part.share)) for part in parts])
+        rows = (
+            f"{share[2:]}  {part.place}  {part.name}"
+            for share, part in zip(shares, parts, strict=True)
+        )
+        yield Sentence("The step's costliest parts, each timed alone:", "\n".join(rows))
+    for part in (part for part in parts if "Random" in part.name):
+        gain = formatting.figure(1 / max(1 - cost.share * part.share, 0.001))
+        yield Sentence(
+            f"Without the augmentation at {part.place} the script would be about {gain}× as fast, "
+            "but train another model."
+        )
+
+
+def _gain(fix: TimedFix, answer: Explanation) -> str:
+    gain = f"{formatting.times(fix.speedup)} as fast"
+    if not fix.is_of_script:
+        return gain + " in training" * (not answer.parts)
+    return f"{gain} as a whole script" + ", as advice only" * (not fix.change.edits)
+
+
 def _rate(rate: Estimate) -> str:
     return formatting.figure(rate.value) + (f" ({formatting.interval(rate)})" if rate.low else "")
 
@@ -140,13 +200,15 @@ def _rates(answer: Explanation) -> str:
     return f"{training} {_BOUNDS[bound]}. {listed} {outlook}"
 
 
-def _stage(timed: StageTime) -> str:
+def _stage(timed: StageTime, answer: Explanation) -> str:
     stage, share = timed.stage, formatting.percent(timed.share)
     name = stage.name.replace("from_generator", "generator")
     text = (
         f"The {name}{f' at {stage.place}' * bool(stage.place)} takes {share} of the input's time."
     )
-    return f"{text} {_NATURES.get(stage.nature, '')}".strip()
+    is_seen_into = any(cost.causes for cost in answer.main_costs if cost.what.kind == INPUT)
+    is_said = is_seen_into and stage.nature != Nature.HOLDS_GIL
+    return text if is_said else f"{text} {_NATURES.get(stage.nature, '')}".strip()
 
 
 def _without_gain(answer: Explanation) -> Iterator[str]:
@@ -155,10 +217,17 @@ def _without_gain(answer: Explanation) -> Iterator[str]:
         gains = ", ".join(f"{fix.name} {formatting.gain(fix.speedup)}" for fix in doubtful)
         yield f"One replicate cannot show a clear gain ({gains}). Add --set replicates=4."
         return
-    if not answer.timed and len(reasons := {fix.reason for fix in answer.skipped}) == 1:
-        yield f"No fix was tried, since {reasons.pop()}."
+    unfit = [fix for fix in answer.skipped if fix.variant in SCRIPT_FIXES and not fix.cause]
+    yield from (
+        f"Not advised: {fix.name}, since {fix.reason}." for fix in unfit if fix.reason != NO_TIME
+    )
+    reasons = {
+        f.reason for f in answer.skipped if f.variant not in SCRIPT_FIXES or f.cause == NO_GAIN
+    }
+    if not answer.timed and len(reasons) == 1:
+        yield f"No {'other ' * bool(unfit)}fix was tried, since {reasons.pop()}."
         return
-    if not (answer.advice or answer.combined):
+    if not (answer.advice or answer.combined or answer.patch):
         is_steps = answer.parts or any(cost.what.kind == STEP for cost in answer.main_costs[:1])
         rest = " What is left is a smaller model, or a faster device."
         rest *= bool(is_steps) and answer.bound == STEP

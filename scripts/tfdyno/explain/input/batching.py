@@ -11,7 +11,8 @@ from tfdyno.explain.fix import Fix
 from tfdyno.explain.input import randomness
 from tfdyno.explain.input.fixes import Profile, listed, replacing
 from tfdyno.probe import lines
-from tfdyno.probe.lines import Site, Splice
+from tfdyno.probe.lines import Site
+from tfdyno.probe.splices import Splice
 from tfdyno.probe.tfdata import samples
 from tfdyno.probe.tfdata.stages import Arguments, Dataset, Stage
 from tfdyno.util.errors import Skipped

@@ -60,8 +60,13 @@ def of_stages(last: Stage, key: object) -> list[Cost]:
 
 
 def _time(stage: Stage, options: Any) -> Timing:
+    """Its `cores` are those that it would use, since on a busy machine it may get far fewer."""
     with tf.device(devices.HOST):
-        return Drain(stage.dataset.with_options(options), 1).time_slice(_SLICE_SECONDS)
+        drain = Drain(stage.dataset.with_options(options), 1)
+        began, before = time.perf_counter(), hardware.seconds_waited_for_cores()
+        timing = drain.time_slice(_SLICE_SECONDS)
+    denied = max(0, hardware.seconds_waited_for_cores() - before) / (time.perf_counter() - began)
+    return replace(timing, processor_seconds=(timing.cores + denied) * timing.seconds)
 
 
 def _time_as_run(alone: Stage, name: str, options: Any) -> Timing:

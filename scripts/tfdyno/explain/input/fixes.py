@@ -12,7 +12,7 @@ from tfdyno.explain.cases import NOT_APPLICABLE
 from tfdyno.explain.fix import Edit, Fix
 from tfdyno.explain.input import randomness
 from tfdyno.machine import hardware
-from tfdyno.probe.lines import Splice
+from tfdyno.probe.splices import Splice, unused_name
 from tfdyno.probe.tfdata import samples
 from tfdyno.probe.tfdata.stages import Stage
 from tfdyno.util.errors import Skipped
@@ -140,13 +140,17 @@ def threads(profile: Profile) -> Fix:
     pool.threading.private_threadpool_size = _MANY_CALLS  # the shared pool has one for each core
     site = stages[0].site
     assert site
-    lines = ["pool = tf.data.Options()", f"pool.threading.private_threadpool_size = {_MANY_CALLS}"]
+    name = unused_name(site.file, "pool")
+    lines = [
+        f"{name} = tf.data.Options()",
+        f"{name}.threading.private_threadpool_size = {_MANY_CALLS}",
+    ]
     return replace(
         calls,
         splices=[
             *site.preceded_by(lines),
             *calls.splices,
-            *site.followed_by(".with_options(pool)"),
+            *site.followed_by(f".with_options({name})"),
         ],
         edits=[*calls.edits, lambda last: last.then(lambda dataset: dataset.with_options(pool))],
     )

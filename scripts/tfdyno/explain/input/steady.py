@@ -9,14 +9,14 @@ from pathlib import Path
 from tfdyno.explain.input import randomness
 from tfdyno.machine import hardware
 from tfdyno.measure.cache import cached
-from tfdyno.probe.tfdata import samples
+from tfdyno.probe.tfdata import pipelines, samples
 from tfdyno.probe.tfdata.recording import unguarded_cache, writes_files
 from tfdyno.probe.tfdata.stages import Dataset, Stage
 from tfdyno.training import iterators
 from tfdyno.util.files import scratch_folder
 
 _FILL_SECONDS = 0.3
-_SHUFFLE_SECONDS, _GLANCE = 0.03, 0.1
+_SHUFFLE_SECONDS = 0.03
 _UNKNOWN_LENGTH = 10**7
 _LONG = 1  # seconds of waiting, which are worth a remark
 _cache_numbers = itertools.count()
@@ -78,23 +78,14 @@ class Steady:
 
     def _quick_to_fill(self, shuffle: Stage, place: int) -> Stage:
         """Once it is full, any buffer takes one element for each that it gives."""
-        (source,), asked = shuffle.inputs, int(shuffle.arguments["buffer_size"])
-
-        seconds_each = self._pace(source, place)
-        size = max(2, round(_SHUFFLE_SECONDS / seconds_each))
-        held = min(asked % 2**31, samples.known_length(source.dataset) or 2**31)
-        if held < 2**31 - 2 and held * seconds_each > _LONG:
-            self.remarks.append(
-                f"The shuffle at {shuffle.site or 'its start'} makes training wait roughly "
-                f"{held * seconds_each:,.0f} s whenever it starts, which the rates leave out. "
-                "Shuffling before the costly stages would avoid that."
-            )
+        (source,), held = shuffle.inputs, pipelines.held_by(shuffle)
+        size = max(2, round(_SHUFFLE_SECONDS / self._pace(source, place, held)))
         return shuffle if size >= held else shuffle.but(buffer_size=size)
 
-    def _pace(self, source: Stage, place: int) -> float:
+    def _pace(self, source: Stage, place: int, most: int = _UNKNOWN_LENGTH) -> float:
         """Seconds an element. Every round gets the same, and so builds the same pipeline."""
         return cached(
-            [self.script, "pace", place], lambda: samples.pace_of(source.dataset, _GLANCE)
+            [self.script, "pace", place], lambda: samples.filling_pace(source.dataset, most)
         )
 
 

@@ -9,7 +9,7 @@ from tfdyno.explain.fix import Fix
 from tfdyno.explain.loading import Script
 from tfdyno.explain.step.trainer import Mode, Trainer
 from tfdyno.probe import lines, modes, private
-from tfdyno.probe.lines import Splice
+from tfdyno.probe.splices import Splice
 from tfdyno.util.errors import Skipped
 
 _FEW_SHAPES = 2  # a full batch, and the last one
@@ -38,6 +38,9 @@ def fix_of(step: Step, mode: Mode, *caveats: str) -> Fix:
         mode = Mode(False, False if step.device == "gpu" else None) | mode
     own = replace(mode, precision=None, run_eagerly=False if trainer.model.run_eagerly else None)
     arguments = {name: str(value) for name, value in own.changes.items()}
+    is_for_a_cpu = step.device == "cpu" and step.shapes <= _FEW_SHAPES
+    if own.jit_compile is False and is_for_a_cpu:
+        arguments["jit_compile"] = f"bool({modes.HAS_A_GPU})"
     sentences: list[str] = []
     splices: list[list[Splice]] = []
     if script.is_always_eager:

@@ -11,12 +11,12 @@ from functools import cache
 
 import tensorflow as tf
 
-from tfdyno.probe.ledger import LEDGER
+from tfdyno.probe.ledger import FILLING, INPUT, LEDGER, Account
 from tfdyno.probe.tfdata import lengths, recording, samples
 from tfdyno.probe.tfdata.stages import Dataset, Stage
 from tfdyno.training import devices
 
-_SAMPLE_SECONDS, _PACE_SECONDS, _LONGEST_FILL = 0.3, 0.5, 5
+_SAMPLE_SECONDS, _LONGEST_FILL = 0.3, 5
 _IN_MEMORY = ("from_tensor_slices", "range", "list_files")
 _full: set[Stage] = set()  # the caches that would be by now
 
@@ -28,6 +28,13 @@ class Pipeline:
     def remaining(self, taken: int) -> int | None:
         length = lengths.of(self.last)
         return length - taken if length and length >= taken else None
+
+    def first_wait(self, usual: Account) -> Account:
+        """The account for a pass's first wait, in which the largest shuffle buffer fills."""
+        shuffles = [s for s in self.last.upstream() if s.name == "shuffle" and s.is_users_call]
+        if not (shuffles and usual.kind == INPUT and (site := max(shuffles, key=held_by).site)):
+            return usual
+        return Account(INPUT, site.file, site.line, FILLING)
 
     def for_a_pass(self) -> tuple[Dataset, float]:
         """The data set to read now, and the seconds of filling that this spares."""
@@ -57,6 +64,11 @@ class Pipeline:
         return [s for s in self.last.upstream() if s.name in ("cache", "snapshot") and s.inputs]
 
 
+def held_by(shuffle: Stage) -> int:
+    """The most elements in its buffer. A negative size stands for all."""
+    return int(shuffle.arguments["buffer_size"]) % 2**31
+
+
 @cache
 def _stand_in(stage: Stage) -> Stage:
     (source,) = stage.inputs
@@ -72,10 +84,10 @@ def _without_shuffles(last: Stage) -> Stage:
 
 @cache
 def _quick_to_fill(shuffle: Stage) -> tuple[Stage, float]:
-    (source,), held = shuffle.inputs, int(shuffle.arguments["buffer_size"]) % 2**31
+    (source,), held = shuffle.inputs, held_by(shuffle)
     if source.name in _IN_MEMORY:
         return shuffle, 0
-    each = samples.pace_of(_without_shuffles(source).dataset.take(held), _PACE_SECONDS)
+    each = samples.filling_pace(_without_shuffles(source).dataset, held)
     length = lengths.of(source) if held * each > _LONGEST_FILL else None
     held = min(held, length or held)
     if (seconds := held * each) <= _LONGEST_FILL or held >= 2**31 - 2:

@@ -18,6 +18,7 @@ from tfdyno.probe.tfdata.stages import Dataset, Stage
 from tfdyno.training import devices, iterators
 
 _Real = Callable[..., Any]
+_FIRST_WAIT = "_tfdyno_first_wait"  # an attribute of an iterator, with the account for that
 _readers: list[Reader] = []
 _is_in_graphs = False  # whether this Keras takes its batches inside a graph
 
@@ -38,6 +39,7 @@ class Reader:
         self.source: Stage | None = recording.stage_of(data) if self._is_dataset else None
         self._pass: tuple[Pipeline, Any] | None = None  # the latest, with its iterator
         self._filling = 0.0  # projected seconds, which its first step would have waited
+        self.waits = account  # for the next step's
         self._taken: list[Any] = []
         self._size, self._booked = 0, dict(LEDGER.totals)
 
@@ -62,6 +64,7 @@ class Reader:
             return iterate(dataset)
         pipeline = Pipeline(recording.stage_of(dataset))
         dataset, self._filling = pipeline.for_a_pass()
+        self.waits = pipeline.first_wait(self.account)
         self.has_stand_ins |= dataset is not pipeline.last.dataset
         self._pass = pipeline, iterate(dataset)
         return self._pass[1]
@@ -71,7 +74,8 @@ class Reader:
 
     def end_step(self) -> int:
         """Books the waits inside a graph. Returns the size of the batch, in values."""
-        LEDGER.totals[self.account] += self._filling
+        waits, self.waits = self.waits, self.account
+        LEDGER.totals[waits] += self._filling
         self._filling = 0
         while self._taken:
             LEDGER.examples += samples.examples_in(batch := self._taken.pop())
@@ -82,7 +86,7 @@ class Reader:
             LEDGER.settle()
             grown = {a: now - self._booked.get(a, 0) for a, now in LEDGER.totals.items()}
             traced = (a for a in grown if a.kind == COMPILE and grown[a] > waited)
-            LEDGER.move(waited, next(traced, LEDGER.current), self.account)
+            LEDGER.move(waited, next(traced, LEDGER.current), waits)
             self._booked = dict(LEDGER.totals)
             if examples:
                 LEDGER.examples += examples
@@ -113,11 +117,12 @@ def _begin_pass(real: _Real, dataset: Dataset) -> Any:
     pipeline, loop = Pipeline(recording.stage_of(dataset)), loops.innermost()
     if loop and loop.is_at_work:
         dataset, filling = pipeline.for_a_pass()
-        LEDGER.totals[LEDGER.current] += filling
+        LEDGER.totals[pipeline.first_wait(LEDGER.current)] += filling
     if loop and LEDGER.is_open and not loop.source:
         loop.source = pipeline
     iterator = iterate(dataset)
     iterator.__dict__[countdown.REMAINING] = pipeline.remaining
+    iterator.__dict__[_FIRST_WAIT] = pipeline.first_wait(LEDGER.current)
     return iterator
 
 
@@ -130,14 +135,16 @@ def _noted_in_graphs() -> Any:
 
 def _next(real: _Real, iterator: Any) -> Any:
     if not (_readers and LEDGER.is_running) or LEDGER.is_open:
-        return real(iterator)
+        first = vars(iterator).pop(_FIRST_WAIT, None)
+        with LEDGER.booking(first) if first and LEDGER.is_watching else nullcontext():
+            return real(iterator)
     reader = _readers[-1]
     if not tf.executing_eagerly():
         is_split = (
             tf.distribute.has_strategy() and tf.distribute.get_strategy().num_replicas_in_sync > 1
         )
         return real(iterator) if is_split else _next_in_graph(real, iterator)
-    with LEDGER.booking(reader.account):
+    with LEDGER.booking(reader.waits):
         got = real(iterator)
     if not isinstance(got, tf.experimental.Optional):
         reader.note(got)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+import sys
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import tensorflow as tf
 
-from tfdyno.probe import private
+from tfdyno.probe import lines, private
 from tfdyno.probe.ledger import LEDGER
 from tfdyno.probe.lines import Site
 from tfdyno.probe.tfdata.stages import Arguments, Dataset, Stage, swapped
@@ -21,6 +23,7 @@ from tfdyno.probe.tfdata.stages import Arguments, Dataset, Stage, swapped
 _READERS = (tf.data.TFRecordDataset, tf.data.TextLineDataset, tf.data.FixedLengthRecordDataset)
 _NO_STAGES = {"as_numpy_iterator", "cardinality", "get_single_element", "options", "reduce", "save"}
 _numbers = itertools.count()
+generators: dict[Stage, Mapping[str, object]] = {}  # with the variables where each was made
 unguarded_cache = tf.data.Dataset.cache
 
 
@@ -52,6 +55,8 @@ def _add(
         name, make, given, inputs, Site.of_caller(), next(_numbers)
     )
     vars(stage)["dataset"] = dataset
+    if name == "from_generator" and (frame := next(lines.own_frames(sys._getframe()), None)):
+        generators[stage] = ChainMap(dict(frame.f_locals), frame.f_globals)
 
 
 def switch(is_on: bool) -> None:

@@ -14,8 +14,8 @@ from tfdyno.probe.tfdata.stages import Dataset, Stage
 from tfdyno.training import devices, iterators
 
 _MOST_BYTES = 256_000_000
-_STRIDE = 64
-_CHEAP, _TRACING = 3e-4, 0.05  # seconds
+_LARGEST_BUFFER = 2**20
+_FILL_SECONDS, _TRACING = 0.1, 0.05  # seconds
 _BYTES_A_TENSOR = 150  # that a cache needs besides the values
 
 
@@ -75,14 +75,22 @@ def count_within(dataset: Dataset, seconds: float, sizes: bool = False) -> Count
     return Counted(int(count), time.time() < float(deadline), each)
 
 
-def pace_of(dataset: Dataset, seconds: float) -> float:
-    """The seconds for an element. Cheap ones are counted in strides, which costs less than they."""
-    each = count_within(dataset, seconds / 2).seconds_each
-    if each < _CHEAP:
-        # `shard` asks its input to skip elements, and `take` reads them all the same.
-        strides = count_within(dataset.take(2**62).shard(_STRIDE, 0), seconds / 2)
-        each = strides.seconds_each / _STRIDE or each
-    return max(each, 1e-9)
+def filling_pace(dataset: Dataset, most: int) -> float:
+    """The seconds for each element that goes into a shuffle buffer. Ever larger ones are filled."""
+
+    def filling(size: int) -> float:
+        with tf.device(devices.HOST):
+            iterator = iter(iterators.untuned(dataset.take(size).shuffle(size)))
+            started = time.perf_counter()
+            iterator.get_next_as_optional()
+        return time.perf_counter() - started
+
+    # Opening a file or starting threads is no part of the pace.
+    size, seconds = 1, (start := min(filling(1) for _ in range(2)))
+    most = min(most, known_length(dataset) or most, _LARGEST_BUFFER)
+    while size < most and seconds - start < _FILL_SECONDS:
+        seconds = filling(size := min(most, size * 4))
+    return max((seconds - start) / size, 1e-9)
 
 
 def known_length(dataset: Dataset) -> int | None:

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from tfdyno.explain import contents, pythons
@@ -12,13 +13,19 @@ from tfdyno.explain.cases import (
     FIT,
     INPUT,
     MODEL,
+    PATCH_VARIABLE,
     SCRIPT,
+    SECONDS_VARIABLE,
     STEP,
     Options,
     cases_of,
+    phase_of,
 )
-from tfdyno.measure.cases import Case
+from tfdyno.explain.observations import Observations
+from tfdyno.measure.cases import Case, Replicate
+from tfdyno.measure.precision import Goal
 from tfdyno.measure.tasks import Setup
+from tfdyno.probe.ledger import SETUP
 from tfdyno.studies.job.settings import JobSettings
 from tfdyno.studies.study import (
     TENSORFLOW,
@@ -32,6 +39,9 @@ from tfdyno.util.files import digest
 from tfdyno.util.installation import LIBRARY
 from tfdyno.util.redaction import redacted_command
 
+_PATIENCE, _PATIENCE_FOR_A_PATCH = 95, 200  # seconds, so that an answer takes under 2 or 4 minutes
+_FOR_A_PATCH = 1.8  # times `most_seconds`
+_USUAL_SET_UP = 10  # seconds
 _RUNNER = "tfdyno.explain.runner"
 _SHARES = {SCRIPT: 15, FIT: 4, INPUT: 4, STEP: 4}  # of `seconds`, for a replicate with its set-up
 
@@ -50,7 +60,7 @@ def _cases(settings: JobSettings, context: Context) -> list[Case]:
             options["arguments"] = redacted_command(settings.arguments)
         if parts == [MODEL]:
             options["batch_size"] = settings.batch_size
-        cases += cases_of(options, context.device)
+        cases += cases_of(options, context.device, settings.patch)
     return cases
 
 
@@ -86,11 +96,36 @@ def _check(settings: JobSettings) -> None:
 
 
 def _setup(settings: JobSettings, python: str, variables: Mapping[str, str]) -> Setup:
+    own = {
+        ARGUMENTS_VARIABLE: settings.arguments or "",
+        PATCH_VARIABLE: "1" * settings.patch,
+        SECONDS_VARIABLE: str(_most_seconds(settings)),
+    }
     return Setup(
         [python, "-B", str(LIBRARY / "probe/start.py"), _RUNNER],
-        {**variables, ARGUMENTS_VARIABLE: settings.arguments or ""},
+        {**variables, **own},
         Path(settings.directory) if settings.directory else None,
     )
+
+
+def _most_seconds(settings: JobSettings) -> float:
+    return settings.most_seconds * (_FOR_A_PATCH if settings.patch else 1)
+
+
+def _goal(settings: JobSettings, goal: Goal) -> Goal:
+    """Extra rounds end within the patience. A patch needs several, however long the set-up is."""
+
+    def long_set_ups(replicate: Replicate) -> float:
+        seen = Observations.of(replicate)
+        costs = seen.whole.costs if seen.whole and seen.change and seen.change.edits else ()
+        setup = sum(seconds for line, seconds in costs if line.kind == SETUP)
+        return 2 * max(0, setup - _USUAL_SET_UP)  # the script as it is has one too
+
+    most = _most_seconds(settings)
+    goal = replace(goal, extra_share=0, seconds=_PATIENCE, most_seconds=most)
+    if settings.patch:
+        return replace(goal, seconds=min(most, _PATIENCE_FOR_A_PATCH), uncounted=long_set_ups)
+    return goal
 
 
 STUDY = Study(
@@ -106,12 +141,12 @@ STUDY = Study(
         "" if settings.files or settings.module else "job.files. Try `tfdyno explain SCRIPT`"
     ),
     digests=_digests,
-    process_of=lambda case: case.workload,
+    process_of=lambda case: f"{case.workload} {phase_of(case)}",
+    phase_of=phase_of,
     group_of=lambda case: case.workload,
     python=lambda settings: settings.python,
     setup=_setup,
-    most_seconds=lambda settings: settings.most_seconds,
+    goal=_goal,
     narrow_enough=0.15,
-    patience=95,  # so that an answer takes under two minutes
     replicate_seconds=lambda case: _SHARES.get(case.variant, 0.3) * case.settings["seconds"] + 0.2,
 )

@@ -1,10 +1,10 @@
 """What the report says of the user's scripts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tfdyno.explain.cases import EXAMPLES_A_TIMING, FIT
 from tfdyno.explain.findings import sentences
-from tfdyno.explain.findings.explanation import Explanation, StageTime, explanations
+from tfdyno.explain.findings.explanation import StageTime, TimedFix, explanations
 from tfdyno.results.statistics import Estimate
 from tfdyno.studies.presentation import Chart, Finding, Results, Section
 
@@ -34,8 +34,11 @@ def _charts(results: Results) -> Iterator[Chart]:
             bars = {_label(s): _in_microseconds(s.seconds) for s in answer.stages if s in shown}
             title = f"{subject}: each stage of the input, alone"
             yield Chart(title, bars, "µs an example", "less is faster", [_label(costliest)])
-        if answer.timed:
-            yield _fixes(f"{subject}: fixes", answer)
+        fixes = [*filter(None, [answer.combined]), *answer.timed]
+        if of_training := [fix for fix in fixes if not fix.is_of_script]:
+            yield _fixes(f"{subject}: fixes", of_training)
+        if of_script := [fix for fix in (answer.patch, *fixes) if fix and fix.is_of_script]:
+            yield _fixes(f"{subject}: fixes, in the whole script", of_script)
 
 
 def _label(timed: StageTime) -> str:
@@ -46,8 +49,7 @@ def _in_microseconds(seconds: Estimate) -> Estimate:
     return seconds.divided_into(1).divided_into(1e6)
 
 
-def _fixes(title: str, answer: Explanation) -> Chart:
-    fixes = [*filter(None, [answer.combined]), *answer.timed]
+def _fixes(title: str, fixes: Sequence[TimedFix]) -> Chart:
     bars = {fix.name: fix.speedup for fix in fixes} | {"as it is": Estimate(1)}
     return Chart(title, bars, "× as fast", highlighted=[f.name for f in fixes if f.is_clear])
 
@@ -57,8 +59,8 @@ SECTION = Section(
     introduction=(
         "The whole script's time is projected from a shortened run. The other times are for "
         f"{EXAMPLES_A_TIMING:,} examples: the input alone, the step alone on batches in memory, "
-        "and fit with both. Each fix is that fit with one change, and is recommended only if it "
-        "was clearly faster."
+        "and fit with both. Each fix is that fit, or the whole script, with one change. It is "
+        "recommended only if it was clearly faster."
     ),
     chart_title=lambda case: case.workload,
     detail=lambda case: case.variant,

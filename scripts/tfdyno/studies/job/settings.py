@@ -15,6 +15,7 @@ class JobSettings:
     directory: PathText | None = setting(
         None, "where a script's relative paths start; by default the work directory"
     )
+    patch: bool = setting(False, "also measure the best fixes together, on the whole script")
     batch_size: Annotated[int, Range(1, 10**6)] = setting(
         32, "of the synthetic input, for a model without a data set"
     )

@@ -1,0 +1,168 @@
+"""Runs the whole script with a fix in its source, in a worker of its own.
+
+The first run of the unchanged script offers the fixes, and that round decides which are kept.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean
+
+from tfdyno.explain import cases, whole
+from tfdyno.explain.cases import NO_GAIN, NO_TIME, NOT_APPLICABLE, PATCH, Options
+from tfdyno.explain.observations import Change, Edits, Observations
+from tfdyno.measure.cache import cached
+from tfdyno.measure.cases import Case, Replicate
+from tfdyno.probe import rewriting, splices
+from tfdyno.probe.ledger import SETUP
+from tfdyno.probe.losses import Losses
+from tfdyno.probe.running import Projection
+from tfdyno.probe.splices import Splice
+from tfdyno.training import own_code
+from tfdyno.util.errors import Skipped
+from tfdyno.util.files import digest
+
+_PROMISING, _PROMISING_IN_ALL = 1.15, 1.08  # without the set-up, and with it
+_TOLERANCE, _ERRORS = 0.05, 4  # of the early loss: a share, or so many standard errors
+# The share of all the time after which the first round begins no further fix, or no advice.
+_LAST_FIX, _LAST_ADVICE = 0.55, 0.33
+
+
+@dataclass(frozen=True)
+class SourceFix:
+    text: str  # what to do, as a sentence
+    splices: Sequence[Splice] = ()
+    caveats: Sequence[str] = ()
+    claims: Sequence[int] = ()  # the stages that no other fix may change too
+    variables: Mapping[str, str] = field(default_factory=dict)  # of the process
+    is_advice: bool = (
+        False  # it changes the training or suits only this machine, so no patch has it
+    )
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the script's first run leaves for the runs with a fix."""
+
+    began: float = 0  # by the wall clock
+    took: float = 0
+    setup: float = 0  # projected seconds
+    rest: float = 0
+    is_complete: bool = True
+    early: Losses = field(default_factory=list)
+    fixes: Mapping[str, SourceFix] = field(default_factory=dict)
+    obstacles: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # reason and cause
+    sources: Mapping[str, str] = field(default_factory=dict)  # a digest of each that they change
+
+    @staticmethod
+    def is_due(case: Case[Options]) -> bool:
+        """Whether this worker is the first to ask."""
+        return cached(_key(case, "first"), os.getpid) == os.getpid()
+
+    def leave(self, case: Case[Options]) -> None:
+        cached(_key(case, "offer"), lambda: asdict(self))
+
+    @classmethod
+    def left_for(cls, case: Case[Options]) -> Offer:
+        stored = cached(_key(case, "offer"), lambda: asdict(cls()))
+        for fix in stored["fixes"].values():
+            fix["splices"] = [Splice(**splice) for splice in fix["splices"]]
+        fixes = {name: SourceFix(**fix) for name, fix in stored.pop("fixes").items()}
+        return cls(**stored, fixes=fixes)
+
+
+def seconds_of(projection: Projection) -> tuple[float, float]:
+    """Of the set-up, and of the rest."""
+    setup = sum(seconds for account, seconds in projection.costs.items() if account.kind == SETUP)
+    return setup, sum(projection.costs.values()) - setup
+
+
+def measure(case: Case[Options]) -> Replicate:
+    offer = Offer.left_for(case)
+    parts, fix = _together(case, offer) if case.variant == PATCH else ([], _alone(case, offer))
+    files = {splice.file for splice in fix.splices}
+    if any(digest(splices.source_of(file).decode()) != offer.sources[file] for file in files):
+        raise Skipped("the file to change is one that the script writes, or it has been edited")
+    rewriting.REPLACED.update(texts := splices.applied(fix.splices))
+    change = Change(fix.text, splices.as_diff(fix.splices), tuple(fix.caveats), tuple(parts))
+    if not fix.is_advice:
+        change = replace(change, edits=Edits(tuple(fix.splices), digest(texts)))
+    os.environ.update(fix.variables)
+    try:
+        with own_code.blaming(case.workload):
+            ran = whole.run(case)
+    except Exception as error:  # the script as it is has worked, so the fix is at fault
+        raise Skipped(f"it does not work here: {error}") from error
+    gain, *obstacle = cached(_key(case, case.variant), lambda: _judged(offer, fix, ran))
+    if not gain:
+        raise Skipped(*obstacle)
+    return Observations(change=change).attach_to(ran.replicate())
+
+
+def _key(case: Case[Options], subject: str) -> list[str]:
+    return [case.workload, case.device, "patched", subject]
+
+
+def _alone(case: Case[Options], offer: Offer) -> SourceFix:
+    if not (fix := offer.fixes.get(case.variant)):
+        raise Skipped(
+            *offer.obstacles.get(case.variant, ("the script did not run", NOT_APPLICABLE))
+        )
+    last = (_LAST_ADVICE if fix.is_advice else _LAST_FIX) * cases.most_seconds()
+    is_due = cases.wants_patch() and not fix.is_advice
+    if not (is_due or cached(_key(case, f"time {case.variant}"), lambda: _ends(offer) < last)):
+        raise Skipped(NO_TIME)
+    return fix
+
+
+def _ends(offer: Offer) -> float:
+    return time.time() + offer.took - offer.began
+
+
+def _together(case: Case[Options], offer: Offer) -> tuple[list[str], SourceFix]:
+    """The best, and each further one that goes with those before it."""
+    gains = {name: cached(_key(case, name), lambda: [0])[0] for name in offer.fixes}
+    chosen: dict[str, SourceFix] = {}
+    for name in sorted(filter(gains.get, gains), key=lambda name: -gains[name]):
+        fix = offer.fixes[name]
+        if not fix.is_advice and not any(
+            {*fix.claims} & {*other.claims} or splices.clash(fix.splices, other.splices)
+            for other in chosen.values()
+        ):
+            chosen[name] = fix
+    if len(chosen) < 2:
+        raise Skipped("fewer than two fixes that go together showed promise", NOT_APPLICABLE)
+    return list(chosen), SourceFix(
+        " ".join(fix.text for fix in chosen.values()),
+        [splice for fix in chosen.values() for splice in fix.splices],
+        [caveat for fix in chosen.values() for caveat in fix.caveats],
+    )
+
+
+def _judged(offer: Offer, fix: SourceFix, ran: whole.Ran) -> tuple[float, str, str]:
+    """Its gain, or 0 with why it is timed no further. The set-up's noise is left out of this."""
+    if offer.is_complete and not ran.projection.is_complete:
+        return 0, "the changed script does not reach its end", ""
+    if not fix.is_advice and (difference := loss_difference(offer.early, ran.early)):
+        return 0, difference, ""
+    rest = seconds_of(ran.projection)[1]
+    gain = (offer.setup + offer.rest) / (offer.setup + rest)
+    if offer.rest < _PROMISING * rest or gain < _PROMISING_IN_ALL:
+        return 0, f"one run gave {gain:.2f}×", NO_GAIN
+    return gain, "", ""
+
+
+def loss_difference(before: Losses, after: Losses) -> str:
+    """In words. Another order of the examples moves the loss as much as they differ."""
+    ours, theirs = dict(before), dict(after)
+    if not (steps := max(ours.keys() & theirs.keys(), default=0)) or ours[steps] != ours[steps]:
+        return ""  # there is none, or it is NaN
+    totals = [0, *(count * mean for count, mean in before if count <= steps)]
+    each = [(b - a) / before[0][0] for a, b in zip(totals, totals[1:])]
+    error = (fmean([(b - a) ** 2 for a, b in zip(each, each[1:])] or [0]) / len(each)) ** 0.5
+    if abs(theirs[steps] - ours[steps]) <= max(_TOLERANCE * abs(ours[steps]), _ERRORS * error):
+        return ""
+    return f"the early loss would be {theirs[steps]:.4g} instead of {ours[steps]:.4g}"

@@ -1,0 +1,110 @@
+"""Finds the user's lines at which the set-up and Python input spend their time."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from tfdyno.machine.hardware import read_system_file
+from tfdyno.probe import imports, private
+from tfdyno.probe.ledger import INPUT, LEDGER, OTHER_CODE, STEP, Account, Seconds
+from tfdyno.probe.lines import own_frames
+
+_EVERY = 0.02  # seconds
+_SUPPLIES = ("__getitem__", "__next__")
+_in_tf_data: dict[int, int] = {}  # the threads on which it calls Python, with the kernel's number
+
+
+def _no_seconds() -> Seconds:
+    return defaultdict(float)
+
+
+@dataclass
+class Samples:
+    """The seconds for which each line was seen."""
+
+    setup: Seconds = field(default_factory=_no_seconds)
+    input: Seconds = field(default_factory=_no_seconds)
+    # Of those of the input, where the system tells. A line that waits for a core computes.
+    computing: Seconds = field(default_factory=_no_seconds)
+    waiting: Seconds = field(default_factory=_no_seconds)
+    training: float = 0  # the seconds in which a line of the input could have been seen
+
+    def take(self, script: int, seconds: float) -> None:
+        current, frames = LEDGER.current, sys._current_frames()
+        if current is OTHER_CODE and (own := next(own_frames(frames.get(script)), None)):
+            self.setup[_line(own, current.kind)] += seconds
+        if current.kind not in (STEP, INPUT):
+            return
+        self.training += seconds
+        supplying = {t: f for t, f in frames.items() if _supplies(t, f, script)}
+        lines = {t: _line(next(own_frames(f)), INPUT) for t, f in supplying.items()}
+        places = {thread: frame.f_lasti for thread, frame in supplying.items()}
+        # Reading these lets go of Python's lock, so a thread that lacked only that is running.
+        states = {thread: _state_of(thread) for thread in supplying}
+        later = sys._current_frames()
+        is_asleep = all(
+            states[thread] != "R" and later.get(thread) is frame and frame.f_lasti == places[thread]
+            for thread, frame in supplying.items()
+        )
+        for line in set(lines.values()):
+            self.input[line] += seconds
+            if all(states.values()):
+                (self.waiting if is_asleep else self.computing)[line] += seconds
+
+
+@contextmanager
+def sampling() -> Iterator[Samples]:
+    samples, script, has_ended = Samples(), threading.get_ident(), threading.Event()
+    imports.wrap(private.PYTHON_CALL, _note_thread)
+
+    def sample() -> None:
+        before = time.perf_counter()
+        while not has_ended.wait(_EVERY):
+            before, seconds = (now := time.perf_counter()), now - before
+            if not LEDGER.is_paused:
+                samples.take(script, seconds)
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        has_ended.set()
+        sampler.join()
+
+
+def _note_thread(real: Callable[..., Any], *args: Any) -> Any:
+    _in_tf_data[threading.get_ident()] = threading.get_native_id()
+    return real(*args)
+
+
+def _line(frame: FrameType, kind: str) -> Account:
+    return Account(kind, frame.f_code.co_filename, frame.f_lineno or 0)
+
+
+def _supplies(thread: int, frame: FrameType, script: int) -> bool:
+    """Whether the user's code is making input on this thread, and not just asking for it."""
+    codes = [own.f_code for own in own_frames(frame)]
+    if any(c.co_name in _SUPPLIES or c.co_flags & inspect.CO_GENERATOR for c in codes):
+        return frame.f_code.co_name != private.NEXT_ELEMENT
+    if thread != script:
+        return bool(codes) and thread in _in_tf_data
+    is_asking = frame.f_code.co_name == private.NEXT_ELEMENT or not LEDGER.is_open
+    return bool(codes) and LEDGER.current.kind == INPUT and not is_asking
+
+
+def _state_of(thread: int) -> str:
+    """Linux's letter for it, in which R is running or ready to."""
+    numbers = (known.native_id for known in threading.enumerate() if known.ident == thread)
+    number = next(numbers, _in_tf_data.get(thread))
+    return read_system_file(Path(f"/proc/self/task/{number}/stat")).rpartition(") ")[2][:1]

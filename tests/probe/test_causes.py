@@ -1,0 +1,51 @@
+"""The line behind a cost, in the oldest and the newest TensorFlow."""
+
+import pytest
+
+from probe_support import project
+
+pytestmark = pytest.mark.workflow
+
+
+def test_a_dense_gradient_and_a_loader_that_waits(script, python):
+    text = """
+    import time, numpy as np, tensorflow as tf
+    from tensorflow import keras
+    class Items(keras.utils.Sequence):
+        def __len__(self): return 10**4
+        def __getitem__(self, at):
+            time.sleep(0.08)
+            return np.full((8, 4), at), np.ones(8, "f4")
+    class Mean(keras.layers.Layer):
+        def call(self, x): return tf.reduce_mean(x, [1, 2])
+    net = keras.Sequential([
+        keras.layers.Embedding(10**6, 32, embeddings_regularizer="l2"),
+        Mean()])
+    net.compile("sgd", "mse")
+    net.fit(np.ones((10**5, 4), int), np.ones(10**5), epochs=int(sys.argv[1]))
+    net.fit(Items(), epochs=1 - int(sys.argv[1]))
+    """.replace("import time", "import sys, time")
+    dense = project(script, text, "1", python=python, seconds=0.3).causes[0]
+    assert (dense.name, dense.line) == ("the layer Embedding", 11) and "regularizer" in dense.text
+    small = text.replace("10**6", "10**4")
+    waits = project(script, small, "0", python=python, seconds=0.5).causes[0]
+    assert waits.line == 6 and "mostly waits" in waits.text
+
+
+def test_a_generator_computes_also_when_it_is_kept_off_the_core(script):
+    text = """
+    import os, subprocess, sys, tensorflow as tf
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    def rows():
+        while True:
+            total = sum(n * n for n in range(30_000))
+            yield [[1.0]], [1.0]
+    data = tf.data.Dataset.from_generator(rows, ("float32", "float32"), ([1, 1], [1]))
+    net = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+    net.compile("sgd", "mse")
+    for _ in range(2):
+        subprocess.Popen(["sh", "-c", "while :; do :; done"])
+    net.fit(data, steps_per_epoch=10**5, verbose=0)
+    """
+    cause = project(script, text, seconds=0.5).causes[0]
+    assert cause.line == 5 and "It computes" in cause.text

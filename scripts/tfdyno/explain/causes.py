@@ -36,7 +36,7 @@ def find(projection: Projection, device: str) -> Found:
                 "is called again and again, on one batch at most. Each call first builds a whole "
                 "input pipeline, which takes far longer than a small model does."
             )
-            yield seen.account, Cause("predict", *seen.account[1:3], 1, text)
+            yield seen.account, Cause("the model's predict", *seen.account[1:3], 1, text)
 
 
 def _python_input(projection: Projection, training: Training) -> Found:

@@ -6,6 +6,7 @@ Nothing is imported ahead of the script, since it may first set variables that T
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -92,4 +93,6 @@ def wrap_attribute(owner: object, name: str, wrapper: Wrapper) -> None:
     def wrapped(*args: Any, **named: Any) -> Any:
         return wrapper(real, *args, **named)
 
+    if name == "__init__":  # Keras reads its parameters, in a way that ignores `__wrapped__`
+        vars(wrapped)["__signature__"] = inspect.signature(real)
     setattr(owner, name, private.unconverted(wrapped))

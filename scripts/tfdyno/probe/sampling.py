@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import gc
 import inspect
 import sys
 import threading
@@ -39,19 +41,30 @@ class Samples:
     waiting: Seconds = field(default_factory=_no_seconds)
     training: float = 0  # the seconds in which a line of the input could have been seen
 
+    @property
+    def mostly_waits(self) -> bool | None:
+        """The input's code. None if it was not seen, or the system does not tell."""
+        waiting, computing = sum(self.waiting.values()), sum(self.computing.values())
+        return waiting > computing if waiting or computing else None
+
     def take(self, script: int, seconds: float) -> None:
-        current, frames = LEDGER.current, sys._current_frames()
-        if current is OTHER_CODE and (own := next(own_frames(frames.get(script)), None)):
-            self.setup[_line(own, current.kind)] += seconds
-        if current.kind not in (STEP, INPUT):
+        current = LEDGER.current
+        if LEDGER.is_paused:
             return
+        if current is OTHER_CODE and (own := next(own_frames(_frames().get(script)), None)):
+            self.setup[_line(own, current.kind)] += seconds
+        if current.kind in (STEP, INPUT):
+            self.take_input(script, seconds)
+
+    def take_input(self, script: int, seconds: float) -> None:
         self.training += seconds
+        frames = _frames()
         supplying = {t: f for t, f in frames.items() if _supplies(t, f, script)}
         lines = {t: _line(next(own_frames(f)), INPUT) for t, f in supplying.items()}
         places = {thread: frame.f_lasti for thread, frame in supplying.items()}
         # Reading these lets go of Python's lock, so a thread that lacked only that is running.
         states = {thread: _state_of(thread) for thread in supplying}
-        later = sys._current_frames()
+        later = _frames()
         is_asleep = all(
             states[thread] != "R" and later.get(thread) is frame and frame.f_lasti == places[thread]
             for thread, frame in supplying.items()
@@ -63,16 +76,17 @@ class Samples:
 
 
 @contextmanager
-def sampling() -> Iterator[Samples]:
+def sampling(only_input: bool = False) -> Iterator[Samples]:
+    """`only_input` is for a short slice of a pipeline, after the script has ended."""
     samples, script, has_ended = Samples(), threading.get_ident(), threading.Event()
-    imports.wrap(private.PYTHON_CALL, _note_thread)
+    take, every = (samples.take_input, _EVERY / 5) if only_input else (samples.take, _EVERY)
+    _watch_tf_data()
 
     def sample() -> None:
         before = time.perf_counter()
-        while not has_ended.wait(_EVERY):
+        while not has_ended.wait(every):
             before, seconds = (now := time.perf_counter()), now - before
-            if not LEDGER.is_paused:
-                samples.take(script, seconds)
+            take(script, seconds)
 
     sampler = threading.Thread(target=sample, daemon=True)
     sampler.start()
@@ -83,9 +97,24 @@ def sampling() -> Iterator[Samples]:
         sampler.join()
 
 
-def _note_thread(real: Callable[..., Any], *args: Any) -> Any:
-    _in_tf_data[threading.get_ident()] = threading.get_native_id()
-    return real(*args)
+def _frames() -> dict[int, FrameType]:
+    """Python 3.11 can deadlock if it collects garbage meanwhile."""
+    is_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames()
+    finally:
+        if is_collecting:
+            gc.enable()
+
+
+@functools.cache
+def _watch_tf_data() -> None:
+    def note_thread(real: Callable[..., Any], *args: Any) -> Any:
+        _in_tf_data[threading.get_ident()] = threading.get_native_id()
+        return real(*args)
+
+    imports.wrap(private.PYTHON_CALL, note_thread)
 
 
 def _line(frame: FrameType, kind: str) -> Account:

@@ -183,6 +183,8 @@ def _rates(answer: Explanation) -> str:
     rates = [f"{titles[name]} {_rate(rate)}" for name, rate in answer.rates.items() if rate]
     listed, bound = f"In examples/s: {', '.join(rates)}.", answer.bound
     training = subject(answer) if answer.parts else "Its training"
+    if any(c.what.name == FILLING and c.share >= _WORTH_A_CAUSE for c in answer.main_costs):
+        training = "Once its shuffle buffer is full, the training"
     if bound and not answer.most_gain:
         return f"{training} {_BOUNDS[bound]}. {listed}"
     if not (bound and (room := answer.most_gain)):

@@ -16,6 +16,7 @@ from tfdyno.explain.observations import Nature
 from tfdyno.explain.slices import Drain, Timing
 from tfdyno.machine import hardware
 from tfdyno.measure.cache import cached
+from tfdyno.probe.sampling import sampling
 from tfdyno.probe.tfdata import samples
 from tfdyno.probe.tfdata.recording import recording, stage_of
 from tfdyno.probe.tfdata.stages import Dataset, Stage
@@ -95,7 +96,12 @@ def _alone(stage: Stage, uses: dict[Stage, float]) -> Stage:
 
 
 def _nature(stage: Stage, timing: Timing, options: Any) -> Nature:
-    if timing.cores < _WAITING_BELOW:
+    waits = None
+    if stage.runs_python:
+        with sampling(only_input=True) as seen:
+            _time(stage, options)
+        waits = seen.mostly_waits
+    if timing.cores < _WAITING_BELOW if waits is None else waits:
         return Nature.WAITS
     if stage.name == "from_generator":
         return Nature.GENERATOR

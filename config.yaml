@@ -39,6 +39,7 @@ job:
   arguments: null # those of the script, as you would type them
   python: null # the Python that runs it; by default tfdyno's own
   directory: null # where a script's relative paths start; by default the work directory
+  patch: false # also measure the best fixes together, on the whole script
   batch_size: 32 # of the synthetic input, for a model without a data set
   seconds: null # how long a replicate times each case (preset)
   most_seconds: null # a script gets no further round that would end later (preset)

@@ -35,7 +35,7 @@ def examine(source: Path, python: str, folder: Path, with_patch: bool) -> dict[s
     shutil.copytree(source, folder, dirs_exist_ok=True)
     (planted, has_fix), started = planted_in(folder), time.monotonic()
     command = [sys.executable, "-m", "tfdyno", "explain", "train.py", "--json", "--python", python]
-    command += ["--patch", "a.patch"] if with_patch else ["--set", "job.most_seconds=0"]
+    command += ["--patch", "a.patch"] if with_patch else ["--set", "job.most_seconds=1"]
     done = subprocess.run(
         [*command, "--set", "devices=[cpu]"], cwd=folder, capture_output=True, text=True
     )

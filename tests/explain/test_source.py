@@ -195,7 +195,7 @@ def test_a_generator_that_does_more_stays(run, loop):
     "text",
     [
         "data = D.range(9).map(tf.square).map(tf.negative).shuffle(9).batch(1)",
-        "data = (\n    D.range(9)\n    .map(tf.square)\n    .shuffle(9)\n    .batch(1)\n)",
+        "data = (\n    D.range(9)\n    .map(tf.square)\n    .shuffle(9)  # all\n    .batch(1)\n)",
         "data = D.range(9)\ndata = data.map(tf.square)\ndata = data.shuffle(9)  # all\n",
         "data = D.range(9)\ndata = data.map(tf.square)\nif len(x):\n    data = data.shuffle(9)\n",
     ],

@@ -49,3 +49,19 @@ def test_a_generator_computes_also_when_it_is_kept_off_the_core(script):
     """
     cause = project(script, text, seconds=0.5).causes[0]
     assert cause.line == 5 and "It computes" in cause.text
+
+
+def test_python_that_ends_before_another_thread_could_take_its_lock(script):
+    text = """
+    import numpy as np, tensorflow as tf
+    def load(number):
+        total = sum(n * n for n in range(20_000))
+        return np.ones(1, "f4")
+    def pair(number):
+        return (tf.ensure_shape(tf.numpy_function(load, [number], "float32"), [1]),) * 2
+    net = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+    net.compile("sgd", "mse")
+    net.fit(tf.data.Dataset.range(10**6).map(pair).batch(32), verbose=0)
+    """
+    cause = project(script, text, seconds=0.5).causes[0]
+    assert cause.line == 3 and cause.share > 0.45

@@ -38,9 +38,7 @@ class SourceFix:
     caveats: Sequence[str] = ()
     claims: Sequence[int] = ()  # the stages that no other fix may change too
     variables: Mapping[str, str] = field(default_factory=dict)  # of the process
-    is_advice: bool = (
-        False  # it changes the training or suits only this machine, so no patch has it
-    )
+    is_advice: bool = False  # it changes the training or suits only this machine
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
+import random
 import sys
 import threading
 import time
@@ -21,7 +22,7 @@ from tfdyno.probe import imports, private
 from tfdyno.probe.ledger import INPUT, LEDGER, OTHER_CODE, STEP, Account, Seconds
 from tfdyno.probe.lines import own_frames
 
-_EVERY = 0.02  # seconds
+_EVERY, _QUICK_SWITCH = 0.02, 0.0001  # seconds
 _SUPPLIES = ("__getitem__", "__next__")
 _in_tf_data: dict[int, int] = {}  # the threads on which it calls Python, with the kernel's number
 
@@ -83,8 +84,10 @@ def sampling(only_input: bool = False) -> Iterator[Samples]:
     _watch_tf_data()
 
     def sample() -> None:
-        before = time.perf_counter()
+        before, draws = time.perf_counter(), random.Random(0)
         while not has_ended.wait(every):
+            if LEDGER.current.kind in (STEP, INPUT) or only_input:
+                _interrupt_soon(draws)
             before, seconds = (now := time.perf_counter()), now - before
             take(script, seconds)
 
@@ -95,6 +98,14 @@ def sampling(only_input: bool = False) -> Iterator[Samples]:
     finally:
         has_ended.set()
         sampler.join()
+
+
+def _interrupt_soon(draws: random.Random) -> None:
+    """Python lets a thread keep its lock for 5 ms, so a shorter call is seen only at its end."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_QUICK_SWITCH)
+    time.sleep(draws.uniform(0, min(usual, _EVERY)))
+    sys.setswitchinterval(usual)
 
 
 def _frames() -> dict[int, FrameType]:

@@ -41,7 +41,7 @@ _NATURES = {
     Nature.OPAQUE: "That stage cannot be seen into.",
 }
 _OFTEN_ADVISED = ("parallel", "reads", "cache")  # so a user will wonder why they are missing
-_WORTH_A_CAUSE = 0.1  # of the script's time
+_WORTH_A_CAUSE, _WORTH_PARTS = 0.1, 0.05  # of the script's time
 _MOST_SHOWN_GAIN = 100
 _LITTLE_ROOM = 1.1
 _WORTH_MORE_ROUNDS, _LIKELY_GAIN = 1.15, 1.5
@@ -77,8 +77,8 @@ def main_sentences(answer: Explanation) -> Iterator[Sentence]:
         yield Sentence(f"{lead}: {change_of(patch)}", patch.change.diff)
     elif answer.has_sought_patch:
         yield Sentence(
-            "There is no patch: no change that leaves the training the same made the whole script "
-            "clearly faster."
+            "There is no patch: no change that leaves the training the same was shown to make the "
+            "whole script faster."
         )
 
 
@@ -150,7 +150,8 @@ def _causes(cost: Cost) -> Iterator[Sentence]:
             f"whenever the data set starts again. That {share}."
         )
     yield from (Sentence(cause_in_words(cause)) for cause in cost.causes if cause.text)
-    if parts := [cause for cause in cost.causes if not cause.text]:
+    parts = [cause for cause in cost.causes if not cause.text]
+    if sum(part.share for part in parts) * cost.share >= _WORTH_PARTS:
         shares = aligned([("", formatting.percent(part.share)) for part in parts])
         rows = (
             f"{share[2:]}  {part.place}  {part.name}"

@@ -76,21 +76,17 @@ def _replacement(stage: Stage) -> str:
         raise Skipped(f"the generator reads {changing}, which training may change")
     whole = _Whole(loop, is_index).visit(copy.deepcopy(loop.value))
     _require_the_same(loop, sorted(items) if is_index else items, whole)
-    text = (
-        f"from_tensor_slices({ast.unparse(_typed(whole, stage.dataset.element_spec, loop, stage))})"
-    )
-    first = next(leaf for leaf in _leaves(whole))
-    return text + f".shuffle(len({ast.unparse(_as_called(first, loop, stage))}))" * loop.is_shuffled
+    arrays = ast.unparse(_typed(whole, stage.dataset.element_spec, loop, stage))
+    first = ast.unparse(_as_called(_leaves(whole)[0], loop, stage))
+    return f"from_tensor_slices({arrays})" + f".shuffle(len({first}))" * loop.is_shuffled
 
 
 def _loop_of(stage: Stage) -> _Loop:
     function = stage.arguments["generator"]
     made = function(*stage.arguments.get("args") or ())
     if inspect.isgenerator(made) and made.gi_code.co_name != "<genexpr>" and made.gi_frame:
-        found, names = (
-            lines.definition(made.gi_code),
-            made.gi_frame.f_globals | made.gi_frame.f_locals,
-        )
+        found = lines.definition(made.gi_code)
+        names = made.gi_frame.f_globals | made.gi_frame.f_locals
     else:
         found = lines.definition(function)
         names = function.__globals__ | inspect.getclosurevars(function).nonlocals if found else {}
@@ -162,38 +158,27 @@ class _Whole(_Renamed):
         super().__init__({ast.unparse(row): array for row, array in pairs})
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        return (
-            self.visit(node.args[0]) if syntax.name_of(node) in _CASTS else self.generic_visit(node)
-        )
+        is_cast = syntax.name_of(node) in _CASTS
+        return self.visit(node.args[0]) if is_cast else self.generic_visit(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-        first, *rest = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-        if ast.unparse(first) != self._index:
-            if not {*syntax.names([ast.parse(ast.unparse(node.value))], ast.Load)} & {
-                self._index,
-                *self._values,
-            }:
-                return node
-            node, rest = (
-                ast.Subscript(self.visit(node.value), node.slice, ast.Load()),
-                [first, *rest],
-            )
-        return (
-            ast.Subscript(node.value, ast.Tuple([ast.Slice(), *rest], ast.Load()), ast.Load())
-            if rest
-            else node.value
-        )
+        array, axes = node.value, vars(node.slice).get("elts") or [node.slice]
+        used = {name.id for name in syntax.within([array], ast.Name)}
+        if ast.unparse(axes[0]) == self._index:
+            axes = axes[1:]
+        elif used & {self._index, *self._values}:
+            array = self.visit(array)
+        else:
+            return node
+        of_all_rows = ast.Tuple([ast.Slice(), *axes], ast.Load())
+        return ast.Subscript(array, of_all_rows, ast.Load()) if axes else array
 
 
 def _leaves(node: ast.expr) -> list[ast.expr]:
-    parts = (
-        node.elts
-        if isinstance(node, ast.Tuple)
-        else node.values
-        if isinstance(node, ast.Dict)
-        else None
-    )
-    return [node] if parts is None else [leaf for part in parts for leaf in _leaves(part)]
+    if not isinstance(node, (ast.Tuple, ast.Dict)):
+        return [node]
+    parts = node.elts if isinstance(node, ast.Tuple) else node.values
+    return [leaf for part in parts for leaf in _leaves(part)]
 
 
 def _require_the_same(loop: _Loop, items: list[Any], whole: ast.expr) -> None:
@@ -220,9 +205,8 @@ def _typed(node: ast.expr, spec: Any, loop: _Loop, stage: Stage) -> ast.expr:
         return ast.Dict(node.keys, [_typed(n, s, loop, stage) for n, s in zip(node.values, specs)])
     value, text = loop.run(node), ast.unparse(_as_called(node, loop, stage))
     is_right = spec.dtype in (tf.string, tf.convert_to_tensor(value[:1]).dtype)
-    return ast.parse(
-        text if is_right else f"tf.cast({text}, tf.{spec.dtype.name})", mode="eval"
-    ).body
+    text = text if is_right else f"tf.cast({text}, tf.{spec.dtype.name})"
+    return ast.parse(text, mode="eval").body
 
 
 def _as_called(node: ast.expr, loop: _Loop, stage: Stage) -> ast.expr:

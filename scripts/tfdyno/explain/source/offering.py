@@ -63,9 +63,7 @@ def with_fixes(offer: Offer, projection: Projection, makers: Mapping[str, Maker]
             fixes[name] = fix
         except Skipped as skipped:
             obstacles[name] = str(skipped), skipped.cause
-        except (
-            Exception
-        ) as error:  # a fix may call the user's code, in ways that it does not expect
+        except Exception as error:  # a fix may call the user's code in ways that it does not expect
             traceback.print_exc()
             obstacles[name] = f"it does not fit: {own_code.described(error)}", NOT_APPLICABLE
     files = {splice.file for fix in fixes.values() for splice in fix.splices}

@@ -16,9 +16,8 @@ from tfdyno.probe.running import Projection
 _ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 _THREADS = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
 _SETS_THREADS = ("set_intra_op_parallelism_threads", "set_inter_op_parallelism_threads")
-_TINY_STEP = (
-    0.002  # seconds, in which handing work to threads or to oneDNN may cost more than it gains
-)
+_TINY_STEP = 0.002  # seconds, in which handing work to threads or to oneDNN may not pay
+_SETS_VARIABLE = ("setdefault", "putenv")
 _MANY_CORES = 16
 _NUMERICS = "It alters the numerics in the last digits."
 
@@ -37,21 +36,13 @@ def onednn(projection: Projection) -> SourceFix:
 def threads(projection: Projection) -> SourceFix:
     is_tiny, cores = _step_seconds(projection) < _TINY_STEP, hardware.usable_cores()
     count = 1 if is_tiny else cores
-    own = [(f, value, f'"{count}"') for name in _THREADS for f, value in _values_of(name)]
-    calls = (
-        found for found in syntax.everywhere(ast.Call) if syntax.name_of(found[1]) in _SETS_THREADS
-    )
-    own += [
-        (f, v, str(count))
-        for f, call in calls
-        if (v := Site.of(f, call).argument("num_threads", 0))
-    ]
-    edits = [splices.replaced(file, value, text) for file, value, text in own]
-    if edits := [
-        e
-        for e in edits
-        if e.text.encode() != splices.source_of(e.file)[e.start : e.end].replace(b"'", b'"')
-    ]:
+    own = [(*place, f'"{count}"') for name in _THREADS for place in _values_of(name)]
+    for file, call in syntax.everywhere(ast.Call):
+        value = Site.of(file, call).argument("num_threads", 0)
+        if value and syntax.name_of(call) in _SETS_THREADS:
+            own.append((file, value, str(count)))
+    wrong = (place for place in own if str(getattr(place[1], "value", "")) != str(count))
+    if edits := [splices.replaced(*place) for place in wrong]:
         return SourceFix(f"Let TensorFlow use {count} of the cores.", edits, is_advice=True)
     now = int(os.environ.get(_THREADS[0]) or cores)
     count = count // 2 if now == count >= _MANY_CORES else count
@@ -71,14 +62,12 @@ def _step_seconds(projection: Projection) -> float:
 
 def _values_of(variable: str) -> list[tuple[str, ast.expr]]:
     """Where the script sets it, by assignment or by a call such as `setdefault`."""
-    places = [(f, a.targets[0], a.value) for f, a in syntax.everywhere(ast.Assign)]
-    named = [
-        (f, target.slice, value) for f, target, value in places if isinstance(target, ast.Subscript)
-    ]
-    calls = (
-        pair
-        for pair in syntax.everywhere(ast.Call)
-        if syntax.name_of(pair[1]) in ("setdefault", "putenv")
-    )
-    named += [(f, call.args[0], call.args[1]) for f, call in calls if call.args[1:]]
+    named = []
+    for file, node in syntax.everywhere(ast.AST):
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            named.append((file, node.targets[0].slice, node.value))
+        elif (
+            isinstance(node, ast.Call) and syntax.name_of(node) in _SETS_VARIABLE and node.args[1:]
+        ):
+            named.append((file, node.args[0], node.args[1]))
     return [(file, value) for file, name, value in named if getattr(name, "value", 0) == variable]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 
 from tfdyno.explain.patched import SourceFix
@@ -45,9 +46,7 @@ def _splices(sites: list[Site]) -> list[Splice]:
         raise Skipped("what the map gives may also be used without that shuffle")
     (ours, holder), (theirs, other) = (_statement(site) for site in (shuffle, first))
     if holder is other:
-        chained = splices.source_of(first.file)[: start.start].rpartition(b"\n")[2]
-        gap = "" if chained.strip() else f"\n{chained.decode()}"  # one call a line
-        return [replace(cut, text=""), replace(start, end=start.start, text=cut.text + gap)]
+        return _moved(cut, start)
     # As in `if training: data = data.shuffle(...)`, which then moves whole.
     is_alone = isinstance(holder, ast.If) and holder.body + holder.orelse == [ours]
     targets = {ast.unparse(s).partition(" = ")[0] for s in (ours, theirs)}
@@ -57,6 +56,16 @@ def _splices(sites: list[Site]) -> list[Splice]:
             moved, at = (splices.whole_lines(first.file, s, s) for s in (holder, theirs))
             return [replace(moved, text=""), replace(at, end=at.start, text=moved.text)]
     raise Skipped("the shuffle and the map are not written in one place")
+
+
+def _moved(call: Splice, to: Splice) -> list[Splice]:
+    """In a chain of one call a line, it keeps a line of its own, with its comment."""
+    source, gap = splices.source_of(call.file), ""
+    if not (indent := source[: to.start].rpartition(b"\n")[2]).strip():
+        gap = f"\n{indent.decode()}"
+        if comment := re.match(rb"[ \t]*#.*", source[call.end :]):
+            call = replace(call, end=call.end + comment.end(), text=call.text + comment[0].decode())
+    return [replace(call, text=""), replace(to, end=to.start, text=call.text + gap)]
 
 
 def _statement(site: Site) -> tuple[ast.stmt, ast.AST]:

@@ -94,3 +94,24 @@ def test_a_saved_model_gets_input_that_suits_its_names_and_losses(bench_of, tmp_
 def test_a_faulty_job_is_the_users_to_fix(bench_of, text, message):
     with pytest.raises(TfdynoError, match=message), own_code.blaming("job.py"):
         bench_of(text)
+
+
+def test_a_mode_is_judged_by_what_it_adds_to_graph_mode(bench_of):
+    from tfdyno.explain.choosing import Chooser, Tryout
+
+    gains = {"graph": 10, "xla": 11}
+
+    class WithKnownGains(Chooser):
+        def _tryout(self, name):
+            return Tryout(gains.get(name, 0))
+
+    chooser = WithKnownGains(bench_of(EAGER.format(in_a_graph=1)), "cpu")
+    assert chooser.best(lambda fix, gain: gain > 1.3).mode.changes == {"run_eagerly": False}
+    gains["xla"] = 20
+    assert chooser.best(lambda fix, gain: gain > 1.3).mode.jit_compile
+
+
+def test_the_early_batches_have_the_known_length_that_keras_2_asks_for(bench_of):
+    for rows, count in ((2, 2), (10, 4)):
+        batches = bench_of(EAGER.format(in_a_graph=1).replace("10", str(rows)))._early_batches
+        assert len(batches) == len(list(batches)) == count

@@ -73,6 +73,10 @@ def test_durations(seconds, text):
     assert formatting.duration(seconds) == text
 
 
+def test_the_ends_of_an_interval_have_the_unit_of_its_middle():
+    assert [formatting.long_duration(end, 106) for end in (81, 135)] == ["1.35 min", "2.25 min"]
+
+
 def sliced(variant, seconds, run="run", reference=""):
     measurement = measured(variant, seconds)
     measurement.case = replace(measurement.case, reference=reference)

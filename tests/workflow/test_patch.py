@@ -45,6 +45,10 @@ def test_two_fixes_in_two_files_make_one_patch_that_trains_the_same(tmp_path, ol
     assert {(c["kind"], c["line"]) for c in answer["costs"][:2]} == {("predict", 3), ("step", 7)}
     assert before.items() <= tree(tmp_path).items()
 
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    new = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard"], cwd=tmp_path)
+    assert b"explain/" not in new and b"a.patch" in new
+
     subprocess.run(["git", "apply", "a.patch"], cwd=tmp_path, check=True)
     assert b"@tf.function" in (tmp_path / "train.py").read_bytes()
     assert b"_on_batch(row[np.newaxis])[0, 0] for row in rows]  # one by one\r\n" in (

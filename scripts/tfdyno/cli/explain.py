@@ -58,6 +58,8 @@ def _explain(arguments: argparse.Namespace) -> int:
     is_direct = not (arguments.profile or arguments.dry_run or config.cluster.targets)
     with streams.output_as_errors() if arguments.json else nullcontext():
         status, finished = (_here if is_direct else _through_run)(arguments, directory, config)
+    if finished and not arguments.directory and not (ignore := directory / ".gitignore").exists():
+        ignore.write_text("*\n")  # it lies inside the user's project
     explained = list(explanations(summarise(finished))) if finished else []
     # A script takes a GPU where there is one.
     patched, diff = max(explained, key=lambda answer: answer.device != "cpu", default=None), ""

@@ -79,7 +79,10 @@ class Bench:
         other = next((at for at, shape in enumerate(shapes) if shape != shapes[0]), 0)
         with tf.device(devices.HOST):
             first = self.sample.dataset.take(_EARLY_STEPS - 1)
-            return first.concatenate(self.sample.dataset.skip(other).take(1))
+            batches = first.concatenate(self.sample.dataset.skip(other).take(1))
+            # Keras 2 takes several steps an execution only if it knows how many there are.
+            count = min(_EARLY_STEPS, len(shapes) + 1)
+            return batches.apply(tf.data.experimental.assert_cardinality(count))
 
     def trainer(self, mode: Mode = _AS_IT_IS.mode) -> Trainer:
         if mode not in self._trainers:

@@ -80,7 +80,7 @@ class Chooser:
         return list(parts), self._joined(list(parts.values()))
 
     def best(self, is_allowed: Callable[[Fix, float], bool]) -> Fix | None:
-        """Those together that are allowed, given their gain in a short trial."""
+        """Those together that are allowed, given what each added in a short trial."""
         parts = self._going_together(is_allowed)
         return self._joined(list(parts.values())) if parts else None
 
@@ -89,10 +89,9 @@ class Chooser:
         gains = {n: self._tryout(n).gain for n in (*FOR_INPUT, *_FOR_STEP) if self._applies(n)}
         chosen: list[str] = []
         for name in sorted(filter(gains.get, gains), key=lambda name: -gains[name]):
-            fix = self._fix(name)
-            if is_allowed(fix, gains[name]) and not any(
-                fix.conflicts_with(self._fix(n)) for n in chosen
-            ):
+            fix, includes_graph = self._fix(name), name in _FOR_STEP and name != "graph"
+            added = gains[name] / ((includes_graph and gains["graph"]) or 1)
+            if is_allowed(fix, added) and not any(fix.conflicts_with(self._fix(n)) for n in chosen):
                 chosen.append(name)
         parts = {name: self._fix(name) for name in gains if name in chosen}
         if len(parts.keys() & _FOR_STEP) > 1:

@@ -28,10 +28,10 @@ def duration(seconds: float | None) -> str:
     return f"{figure(rounded * scale)} {unit}"
 
 
-def long_duration(seconds: float) -> str:
-    """In the unit that people would use."""
+def long_duration(seconds: float, beside: float = 0) -> str:
+    """In the unit that people would use for it, or for the seconds that it stands `beside`."""
     units = ((172_800, 86_400, "days"), (5400, 3600, "h"), (100, 60, "min"), (0, 1, "s"))
-    size, unit = next((size, unit) for least, size, unit in units if seconds >= least)
+    size, unit = next((size, unit) for least, size, unit in units if (beside or seconds) >= least)
     return f"{figure(seconds / size)} {unit}"
 
 

@@ -66,7 +66,8 @@ def main_sentences(answer: Explanation) -> Iterator[Sentence]:
     for fix in (*answer.advice, *filter(None, [answer.combined])):
         if fix is not answer.patch:
             lead = "Together, " * (fix is answer.combined) + _gain(fix, answer)
-            yield Sentence(f"{lead}: {change_of(fix)}", fix.change.diff)
+            is_in_patch = answer.patch and fix.change.diff in answer.patch.change.diff
+            yield Sentence(f"{lead}: {change_of(fix)}", "" if is_in_patch else fix.change.diff)
     for fix in answer.timed[:1]:  # a script with a long set-up has only one replicate
         if fix.speedup.low is None and fix.speedup.value > _LIKELY_GAIN:
             lead = f"Probably {formatting.gain(fix.speedup)} as fast, though timed only once"
@@ -103,7 +104,7 @@ def cost_label(cost: Cost) -> str:
 
 def _whole(answer: Explanation, projected: Projected) -> Sentence:
     seconds, device = projected.seconds, answer.device.upper()
-    ends = [formatting.long_duration(end) for end in (seconds.low, seconds.high) if end]
+    ends = [formatting.long_duration(e, seconds.value) for e in (seconds.low, seconds.high) if e]
     time = f"about {formatting.long_duration(seconds.value)}" + f" ({' to '.join(ends)})" * bool(
         ends
     )

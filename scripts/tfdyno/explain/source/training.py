@@ -12,13 +12,15 @@ from tfdyno.probe.repeats import NEW_SHAPES
 from tfdyno.probe.running import Projection
 
 _WORTH_A_CHANGE = 1.15  # in a short trial
+_WORTH_XLA = 1.3  # which also takes time to compile, and alters the numerics
 
 
 def best(projection: Projection, chooser: Chooser | None) -> SourceFix:
     training = projection.training
 
     def is_allowed(fix: Fix, gain: float) -> bool:
-        return bool(fix.splices) and gain >= _WORTH_A_CHANGE and _trains_the_same(fix, training)
+        least = _WORTH_XLA if fix.mode.jit_compile else _WORTH_A_CHANGE
+        return bool(fix.splices) and gain >= least and _trains_the_same(fix, training)
 
     # Without a model, a trial cannot tell whether the training waits for its input.
     waits = projection.share(*(account for account in projection.costs if account.kind == INPUT))

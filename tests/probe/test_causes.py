@@ -1,5 +1,9 @@
 """The line behind a cost, in the oldest and the newest TensorFlow."""
 
+import subprocess
+import sys
+import textwrap
+
 import pytest
 
 from probe_support import project
@@ -65,3 +69,26 @@ def test_python_that_ends_before_another_thread_could_take_its_lock(script):
     """
     cause = project(script, text, seconds=0.5).causes[0]
     assert cause.line == 3 and cause.share > 0.45
+
+
+def test_no_garbage_is_collected_while_stacks_are_read(script):
+    """A finalizer may let a thread of tf.data end meanwhile, and Python 3.11 then crashes."""
+    text = """
+    import gc, sys, time, traceback
+    from tfdyno.probe.sampling import sampling
+    within = set()
+    def note(phase, details):
+        within.update(frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe()))
+    def rows():
+        while True:
+            yield time.sleep(0.01)
+    gc.callbacks.append(note)
+    gc.set_threshold(1)
+    with sampling(only_input=True) as samples:
+        while not samples.input:
+            next(rows())
+    print("<module>" in within, "take_input" in within, gc.isenabled())
+    """
+    script.write_text(textwrap.dedent(text))
+    printed = subprocess.check_output([sys.executable, script], text=True, timeout=60)
+    assert printed == "True False True\n"

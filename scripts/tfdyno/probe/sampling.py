@@ -52,20 +52,21 @@ class Samples:
         current = LEDGER.current
         if LEDGER.is_paused:
             return
-        if current is OTHER_CODE and (own := next(own_frames(_frames().get(script)), None)):
+        frame = sys._current_frames().get(script) if current is OTHER_CODE else None
+        if own := next(own_frames(frame), None):
             self.setup[_line(own, current.kind)] += seconds
         if current.kind in (STEP, INPUT):
             self.take_input(script, seconds)
 
     def take_input(self, script: int, seconds: float) -> None:
         self.training += seconds
-        frames = _frames()
+        frames = sys._current_frames()
         supplying = {t: f for t, f in frames.items() if _supplies(t, f, script)}
         lines = {t: _line(next(own_frames(f)), INPUT) for t, f in supplying.items()}
         places = {thread: frame.f_lasti for thread, frame in supplying.items()}
         # Reading these lets go of Python's lock, so a thread that lacked only that is running.
         states = {thread: _state_of(thread) for thread in supplying}
-        later = _frames()
+        later = sys._current_frames()
         is_asleep = all(
             states[thread] != "R" and later.get(thread) is frame and frame.f_lasti == places[thread]
             for thread, frame in supplying.items()
@@ -89,7 +90,8 @@ def sampling(only_input: bool = False) -> Iterator[Samples]:
             if LEDGER.current.kind in (STEP, INPUT) or only_input:
                 _interrupt_soon(draws)
             before, seconds = (now := time.perf_counter()), now - before
-            take(script, seconds)
+            with _without_collecting():
+                take(script, seconds)
 
     sampler = threading.Thread(target=sample, daemon=True)
     sampler.start()
@@ -108,12 +110,13 @@ def _interrupt_soon(draws: random.Random) -> None:
     sys.setswitchinterval(usual)
 
 
-def _frames() -> dict[int, FrameType]:
-    """Python 3.11 can deadlock if it collects garbage meanwhile."""
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Python 3.11 can deadlock or crash if it collects garbage while it reads another's stack."""
     is_collecting = gc.isenabled()
     gc.disable()
     try:
-        return sys._current_frames()
+        yield
     finally:
         if is_collecting:
             gc.enable()

@@ -97,3 +97,10 @@ def test_the_users_script_comes_first_and_its_lines_stay_text(tmp_path):
     assert lines.index(FIT) < lines.index("training/cnn") < lines.index("bound by its input")
     assert "<script>" not in html and html.count("<svg") == 4
     assert f"\n      +{MARKUP}\n" in markdown
+
+
+def test_a_fix_whose_run_crashed_is_named():
+    crashed = script_row("workers", 1)
+    crashed.status, crashed.reason, crashed.replicates = "failed", "its process was killed", []
+    (answer,) = answers(script_run(4, 1, crashed))
+    assert "Not advised: workers, since its process was killed." in answer["findings"]

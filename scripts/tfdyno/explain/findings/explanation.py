@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from tfdyno.explain import cases
 from tfdyno.explain.cases import COMBINED, FIT, FIXES, INPUT, PATCH, PATCHED, SCRIPT, STAGES, STEP
 from tfdyno.explain.observations import Cause, Change, CostLine, Observations, StageLine
-from tfdyno.measure.cases import SKIPPED
+from tfdyno.measure.cases import FAILED, SKIPPED
 from tfdyno.probe import ledger
 from tfdyno.results.statistics import Estimate, geometric_mean
 from tfdyno.results.summaries import Result
@@ -124,7 +124,7 @@ def explanations(results: Sequence[Result]) -> Iterator[Explanation]:
         timed = filter(None, (_timed_fix(done[variant]) for variant in done if variant in FIXES))
         fixes = sorted(timed, key=lambda fix: -fix.speedup.value)
         has_sought_patch = any(result.case.variant == PATCH for result in rows)
-        skipped = (r.measurement for r in rows if r.measurement.status == SKIPPED)
+        skipped = (r.measurement for r in rows if r.measurement.status in (SKIPPED, FAILED))
         stages = _stages(done[STAGES]) if STAGES in done else []
         yield Explanation(
             *place,

@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 from projection import run_whole
 
@@ -31,11 +32,20 @@ def planted_in(folder: Path) -> tuple[tuple[str, str, int] | None, bool]:
     return None, False
 
 
-def examine(source: Path, python: str, folder: Path, with_patch: bool) -> dict[str, bool]:
+def real_gain(python: str, folder: Path) -> float:
+    before = run_whole(python, ["train.py"], folder)
+    subprocess.run(["git", "apply", "a.patch"], cwd=folder, check=True)
+    after = run_whole(python, ["train.py"], folder)
+    subprocess.run(["git", "apply", "--reverse", "a.patch"], cwd=folder, check=True)
+    return before / after
+
+
+def examine(source: Path, python: str, folder: Path, pairs: int) -> dict[str, bool]:
+    """With no pairs of whole runs, no patch is asked for."""
     shutil.copytree(source, folder, dirs_exist_ok=True)
     (planted, has_fix), started = planted_in(folder), time.monotonic()
     command = [sys.executable, "-m", "tfdyno", "explain", "train.py", "--json", "--python", python]
-    command += ["--patch", "a.patch"] if with_patch else ["--set", "job.most_seconds=1"]
+    command += ["--patch", "a.patch"] if pairs else ["--set", "job.most_seconds=1"]
     done = subprocess.run(
         [*command, "--set", "devices=[cpu]"], cwd=folder, capture_output=True, text=True
     )
@@ -50,15 +60,13 @@ def examine(source: Path, python: str, folder: Path, with_patch: bool) -> dict[s
     print(*named, f"{cost['share']:.0%}", end="; ")
     if planted:
         verdicts["right kind and line"] = named == planted
-    if with_patch:
+    if pairs:
         verdicts[f"within {MOST_SECONDS} s"] = seconds <= MOST_SECONDS
         if has_fix or not planted:
             subject = "a patch where a fix applies" if planted else "no patch if well tuned"
             verdicts[subject] = bool(answer["patch"]) == has_fix
     if patch := answer["patch"]:
-        before = run_whole(python, ["train.py"], folder)
-        subprocess.run(["git", "apply", "a.patch"], cwd=folder, check=True)
-        gain = before / run_whole(python, ["train.py"], folder)
+        gain = median(real_gain(python, folder) for _ in range(pairs))
         print(f"{patch['remedy']}, promised {patch['speedup']:.2f}×, real {gain:.2f}×", end="; ")
         verdicts[f"gain within {TOLERANCE:.0%}"] = abs(gain / patch["speedup"] - 1) <= TOLERANCE
         verdicts["not slower"] = gain > 1
@@ -71,11 +79,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=sorted(PLANTED.glob("*/*/")))
     parser.add_argument("--python", default=sys.executable, help="one with TensorFlow")
-    parser.add_argument("--causes", action="store_true", help="one round each, and no patch")
+    parser.add_argument("--pairs", type=int, default=1, help="of whole runs; 0 asks for no patch")
     arguments, tally = parser.parse_args(), Counter[tuple[str, str, bool]]()
     for source in arguments.folders:
         with tempfile.TemporaryDirectory() as folder:
-            verdicts = examine(source, arguments.python, Path(folder), not arguments.causes)
+            verdicts = examine(source, arguments.python, Path(folder), arguments.pairs)
         tally.update((source.absolute().parent.name, *verdict) for verdict in verdicts.items())
     for group, subject in sorted({key[:2] for key in tally}):
         met, missed = (tally[group, subject, is_met] for is_met in (True, False))

@@ -114,7 +114,7 @@ def test_a_plain_script_in_the_oldest_python_gets_its_time_its_line_and_a_fix(
     assert answer["seconds"] > 0.7 * 90 * 4000 and answer["patch"] is None
     assert sum(cost["seconds"] for cost in answer["costs"]) == pytest.approx(answer["seconds"])
     first = answer["costs"][0]
-    assert (first["kind"], first["file"], first["line"]) == ("input", str(script), 7)
+    assert (first["kind"], first["file"], first["line"]) == ("input", str(script), 3)
     assert "days on the CPU" in answer["findings"][0] and answer["bound"] == "input"
     assert "though timed only once" in said and "@@ train.py line" in said
     assert users_files(tmp_path) == before

@@ -60,7 +60,8 @@ class Ledger:
     patience: float = 1.5  # seconds for which a loop is timed
     totals: Seconds = field(default_factory=lambda: defaultdict(float))
     current: Account = OTHER_CODE
-    real: float = 0  # seconds that really passed, apart from compiling
+    # The seconds that really passed, by kind.
+    passed: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     examples: float = 0  # that the model has been given
     remarks: dict[Hashable, str] = field(default_factory=dict)  # the latest on each subject
     trainings: dict[Account, Training] = field(default_factory=dict)
@@ -85,6 +86,11 @@ class Ledger:
         self.thread = None
 
     @property
+    def real(self) -> float:
+        """The seconds that really passed, apart from compiling."""
+        return sum(seconds for kind, seconds in self.passed.items() if kind != COMPILE)
+
+    @property
     def is_running(self) -> bool:
         return threading.get_ident() == self.thread and not self.is_paused
 
@@ -97,7 +103,7 @@ class Ledger:
         now, account = time.perf_counter(), account or self.current
         seconds, self._since = 0 if self.is_paused else now - self._since, now
         self.totals[account] += seconds
-        self.real += seconds * (account.kind != COMPILE)
+        self.passed[account.kind] += seconds
         return seconds
 
     def switch(self, account: Account) -> None:
@@ -108,7 +114,8 @@ class Ledger:
         seconds = min(seconds, self.totals[source])
         self.totals[source] -= seconds
         self.totals[target] += seconds
-        self.real += seconds * ((source.kind == COMPILE) - (target.kind == COMPILE))
+        self.passed[source.kind] -= seconds
+        self.passed[target.kind] += seconds
 
     def unless_inside(self, account: Account) -> Account:
         """What a callback or a validation does counts as theirs."""

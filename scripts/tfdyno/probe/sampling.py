@@ -40,7 +40,6 @@ class Samples:
     # Of those of the input, where the system tells. A line that waits for a core computes.
     computing: Seconds = field(default_factory=_no_seconds)
     waiting: Seconds = field(default_factory=_no_seconds)
-    training: float = 0  # the seconds in which a line of the input could have been seen
 
     @property
     def mostly_waits(self) -> bool | None:
@@ -59,7 +58,6 @@ class Samples:
             self.take_input(script, seconds)
 
     def take_input(self, script: int, seconds: float) -> None:
-        self.training += seconds
         frames = sys._current_frames()
         supplying = {t: f for t, f in frames.items() if _supplies(t, f, script)}
         lines = {t: _line(next(own_frames(f)), INPUT) for t, f in supplying.items()}

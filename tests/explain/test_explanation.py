@@ -3,6 +3,7 @@ import pytest
 from runs_support import row, run_of
 from tfdyno.explain.findings import answers as as_json
 from tfdyno.explain.findings.explanation import explanations
+from tfdyno.explain.observations import PRECISION, Cause, CostLine, Observations, Whole
 from tfdyno.measure.cases import Case, Note
 from tfdyno.report import contents, page, summary
 from tfdyno.results.summaries import summarise
@@ -104,3 +105,18 @@ def test_a_fix_whose_run_crashed_is_named():
     crashed.status, crashed.reason, crashed.replicates = "failed", "its process was killed", []
     (answer,) = answers(script_run(4, 1, crashed))
     assert "Not advised: workers, since its process was killed." in answer["findings"]
+
+
+@pytest.mark.parametrize("outcome, line", [("no_gain", 9), ("", 2)])
+def test_float16_is_no_cause_if_float32_gained_nothing(outcome, line):
+    step, script = CostLine("step", "", "/a/my.py", 9), script_row("script", 5)
+    whole = Whole(
+        ((step, 5),), "Python", causes=((step, Cause(PRECISION, "/a/my.py", 2, 1, "is")),)
+    )
+    for replicate in script.replicates:
+        replicate.notes, replicate.values = [], {}
+        Observations(whole=whole).attach_to(replicate)
+    tried = script_row("float32", 1)
+    tried.status, tried.cause, tried.replicates = "skipped", outcome, []
+    (answer,) = answers(script_run(1, 4, script, tried))
+    assert answer["costs"][0]["line"] == line

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdyno.explain.observations import Cause
+from tfdyno.explain.observations import PRECISION, Cause
 from tfdyno.explain.source import precision
 from tfdyno.explain.step import layers as timing
 from tfdyno.probe import calls, layers, modes, replays
@@ -68,8 +68,10 @@ def _of_step(training: Training, device: str) -> Iterator[Cause]:
         file, line = next(
             ((f, n.lineno) for f, n in precision.settings()), (half[0].file, half[0].line)
         )
-        text = "makes the layers compute in float16, which is far slower than float32 on a CPU."
-        yield Cause("the precision", file, line, sum(part.seconds for part in half) / timed, text)
+        text = (
+            "makes the layers compute in float16, which a CPU often does far slower than float32."
+        )
+        yield Cause(PRECISION, file, line, sum(part.seconds for part in half) / timed, text)
     for part in parts:
         if _has_dense_gradient(part.thing, training):
             why = "its regularizer" if part.thing.embeddings_regularizer else "another use of it"

@@ -50,6 +50,9 @@ class CostLine:
         return f"{Path(self.file).name} line {self.line}" if self.file else ""
 
 
+PRECISION = "the precision"  # the name of a cause
+
+
 @dataclass(frozen=True)
 class Cause:
     """What lies behind a cost."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from tfdyno.explain import cases
 from tfdyno.explain.cases import COMBINED, FIT, FIXES, INPUT, PATCH, PATCHED, SCRIPT, STAGES, STEP
-from tfdyno.explain.observations import Cause, Change, CostLine, Observations, StageLine
+from tfdyno.explain.observations import PRECISION, Cause, Change, CostLine, Observations, StageLine
 from tfdyno.measure.cases import FAILED, SKIPPED
 from tfdyno.probe import ledger
 from tfdyno.results.statistics import Estimate, geometric_mean
@@ -126,10 +126,15 @@ def explanations(results: Sequence[Result]) -> Iterator[Explanation]:
         has_sought_patch = any(result.case.variant == PATCH for result in rows)
         skipped = (r.measurement for r in rows if r.measurement.status in (SKIPPED, FAILED))
         stages = _stages(done[STAGES]) if STAGES in done else []
+        # Some versions of TensorFlow are as fast in float16, and then it is no cause.
+        is_fast = any(
+            (r.case.variant, r.measurement.cause) == ("float32", cases.NO_GAIN) for r in rows
+        )
+        disproved = [PRECISION] * is_fast
         yield Explanation(
             *place,
             parts=whole.case.settings.get("parts", ()),
-            projected=_projected(done[SCRIPT], stages) if SCRIPT in done else None,
+            projected=_projected(done[SCRIPT], stages, disproved) if SCRIPT in done else None,
             whole=whole,
             rates={n: done[n].throughput if n in done else None for n in (INPUT, STEP, FIT)},
             bound=_bound(done),
@@ -155,7 +160,9 @@ def _observed(result: Result) -> Observations:
     return Observations.of(result.measurement.replicates[-1])
 
 
-def _projected(result: Result, stages: Sequence[StageTime]) -> Projected | None:
+def _projected(
+    result: Result, stages: Sequence[StageTime], disproved: Sequence[str]
+) -> Projected | None:
     if not ((latest := _observed(result).whole) and result.seconds):
         return None
     spent: dict[CostLine, float] = defaultdict(float)
@@ -171,7 +178,10 @@ def _projected(result: Result, stages: Sequence[StageTime]) -> Projected | None:
     wholes = (Observations.of(replicate).whole for replicate in result.measurement.replicates)
     found = next((whole.causes for whole in wholes if whole and whole.causes), ())
     for line in sorted(spent, key=lambda line: -spent[line]):
-        share, causes = spent[line] / total, [cause for of, cause in found if of == line]
+        share, causes = (
+            spent[line] / total,
+            [c for of, c in found if of == line and c.name not in disproved],
+        )
         if line == latest.timed_input and stage and stage.file:
             line = replace(line, name=stage.name, file=stage.file, line=stage.line)
         # Those that say why come before the plain parts.

@@ -11,7 +11,7 @@ from tfdyno.explain.observations import PRECISION, Cause
 from tfdyno.explain.source import precision
 from tfdyno.explain.step import layers as timing
 from tfdyno.probe import calls, layers, modes, replays
-from tfdyno.probe.ledger import COMPILE, INPUT, LEDGER, STEP, Account, Training
+from tfdyno.probe.ledger import COMPILE, LEDGER, Account, Training
 from tfdyno.probe.repeats import NEW_SHAPES
 from tfdyno.probe.running import Projection
 
@@ -44,8 +44,7 @@ def _python_input(projection: Projection, training: Training) -> Found:
     if not (line := max(samples.input, key=samples.input.__getitem__, default=None)):
         return
     waited = training.wait_seconds / ((training.wait_seconds + training.step_seconds) or 1)
-    watched = LEDGER.passed[STEP] + LEDGER.passed[INPUT]  # without compiling, which dilutes it
-    if (share := samples.input[line] / (watched or 1)) < _LEAST_LINE * max(waited, 0.5):
+    if (share := samples.input[line] / (LEDGER.in_training or 1)) < _LEAST_LINE * max(waited, 0.5):
         return
     text = "is the input's costliest."
     if samples.waiting[line] > samples.computing[line]:

@@ -94,7 +94,7 @@ def run(case: Case[Options]) -> Ran:
     imports.after("tensorflow", lambda module: _keep_to(case.device))
     losses.watch(options["seed"], in_graphs=wants_patch() or case.variant in PATCHED)
     began = time.time()
-    projection = running.project(script, _PATIENCE * options["seconds"])
+    projection = running.project(script, _PATIENCE * options["seconds"], case.device)
     if not (projection.has_worked or loaded):
         raise BadRequest(
             f"{case.workload} never trains or predicts: it ended with no call of fit or predict, "

@@ -91,6 +91,11 @@ class Ledger:
         return sum(seconds for kind, seconds in self.passed.items() if kind != COMPILE)
 
     @property
+    def in_training(self) -> float:
+        """Those of them in steps and their input."""
+        return self.passed[STEP] + self.passed[INPUT]
+
+    @property
     def is_running(self) -> bool:
         return threading.get_ident() == self.thread and not self.is_paused
 

@@ -23,6 +23,8 @@ from tfdyno.training import own_code
 from tfdyno.util.errors import BadRequest
 from tfdyno.util.text import first_few
 
+_NEVER_RESTS = 0.8  # of the training's time
+_LEAST_STEP = 0.02  # of it; the clocks of threads are too coarse for less
 _OF_LENGTHS = re.compile(
     "length|same first dimension|index out of|numbers of samples", re.IGNORECASE
 )
@@ -67,7 +69,7 @@ def run_module(name: str, arguments: Sequence[str], folder: str) -> None:
     runpy.run_module(name, run_name="__main__", alter_sys=True)
 
 
-def project(script: Callable[[], object], patience: float) -> Projection:
+def project(script: Callable[[], object], patience: float, device: str) -> Projection:
     """Runs `script`, which may be called once in a process."""
     processes.in_script()
     imports.compile_own_modules_with(rewriting.compiled)
@@ -104,11 +106,29 @@ def project(script: Callable[[], object], patience: float) -> Projection:
         costs[max(samples.setup, key=samples.setup.__getitem__)] = costs.pop(OTHER_CODE)
     timed = [training for training in LEDGER.trainings.values() if training.examples]
     longest = max(timed, key=lambda t: costs.get(t.step, 0) + costs.get(t.input, 0), default=None)
+    if longest and device == "cpu":
+        _book_lock_waits(costs, longest, samples)
     if held := containment.current.held_back():
         LEDGER.remark(f"What it sends to or with {held} was held back, and its time is left out.")
     remarks = list(LEDGER.remarks.values())
     has_worked = LEDGER.work_began is not None
     return Projection(costs, LEDGER.is_complete, has_worked, remarks, longest, samples)
+
+
+def _book_lock_waits(costs: Seconds, training: Training, samples: Samples) -> None:
+    """Python input that never rests holds up the step, which needs Python's lock too.
+
+    The input then gets at least its share of the processor's time.
+    """
+    if sum(samples.computing.values()) < _NEVER_RESTS * LEDGER.in_training or not samples.all_cpu:
+        return
+    both = training.step_seconds + training.wait_seconds
+    own = both * max(_LEAST_STEP, 1 - samples.input_cpu / samples.all_cpu)
+    if own < training.step_seconds and training.step in costs:
+        moved = costs[training.step] * (1 - own / training.step_seconds)
+        costs[training.step] -= moved
+        costs[training.input] = costs.get(training.input, 0) + moved
+        training.step_seconds, training.wait_seconds = own, both - own
 
 
 def _watch_tensorflow(module: object) -> None:

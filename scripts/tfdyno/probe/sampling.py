@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
+import os
 import random
 import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ from tfdyno.probe.ledger import INPUT, LEDGER, OTHER_CODE, STEP, Account, Second
 from tfdyno.probe.lines import own_frames
 
 _EVERY, _QUICK_SWITCH = 0.02, 0.0001  # seconds
+_TICKS = slice(11, 13)  # a thread's user and system time, among its fields
 _SUPPLIES = ("__getitem__", "__next__")
 _in_tf_data: dict[int, int] = {}  # the threads on which it calls Python, with the kernel's number
 
@@ -40,6 +42,10 @@ class Samples:
     # Of those of the input, where the system tells. A line that waits for a core computes.
     computing: Seconds = field(default_factory=_no_seconds)
     waiting: Seconds = field(default_factory=_no_seconds)
+    # Processor time while the input's code ran on threads of its own: theirs, and the process's.
+    input_cpu: float = 0
+    all_cpu: float = 0
+    _clocks: dict[int | None, float] = field(default_factory=dict)  # at the last such sample
 
     @property
     def mostly_waits(self) -> bool | None:
@@ -63,7 +69,9 @@ class Samples:
         lines = {t: _line(next(own_frames(f)), INPUT) for t, f in supplying.items()}
         places = {thread: frame.f_lasti for thread, frame in supplying.items()}
         # Reading these lets go of Python's lock, so a thread that lacked only that is running.
-        states = {thread: _state_of(thread) for thread in supplying}
+        stats = {thread: _stat_of(thread) for thread in supplying}
+        states = {thread: "".join(stat[:1]) for thread, stat in stats.items()}
+        self._note_clocks({t: stat for t, stat in stats.items() if stat and t != script})
         later = sys._current_frames()
         is_asleep = all(
             states[thread] != "R" and later.get(thread) is frame and frame.f_lasti == places[thread]
@@ -73,6 +81,15 @@ class Samples:
             self.input[line] += seconds
             if all(states.values()):
                 (self.waiting if is_asleep else self.computing)[line] += seconds
+
+    def _note_clocks(self, stats: Mapping[int, Sequence[str]]) -> None:
+        ticks = os.sysconf("SC_CLK_TCK")
+        now: dict[int | None, float] = {None: time.process_time() - time.thread_time()}
+        now |= {thread: sum(map(int, stat[_TICKS])) / ticks for thread, stat in stats.items()}
+        if both := now.keys() & self._clocks.keys() - {None}:
+            self.input_cpu += sum(now[thread] - self._clocks[thread] for thread in both)
+            self.all_cpu += now[None] - self._clocks[None]
+        self._clocks = now
 
 
 @contextmanager
@@ -144,8 +161,8 @@ def _supplies(thread: int, frame: FrameType, script: int) -> bool:
     return bool(codes) and LEDGER.current.kind == INPUT and not is_asking
 
 
-def _state_of(thread: int) -> str:
-    """Linux's letter for it, in which R is running or ready to."""
+def _stat_of(thread: int) -> list[str]:
+    """Linux's fields for it. The first is its state, in which R is running or ready to."""
     numbers = (known.native_id for known in threading.enumerate() if known.ident == thread)
     number = next(numbers, _in_tf_data.get(thread))
-    return read_system_file(Path(f"/proc/self/task/{number}/stat")).rpartition(") ")[2][:1]
+    return read_system_file(Path(f"/proc/self/task/{number}/stat")).rpartition(") ")[2].split()

@@ -99,11 +99,11 @@ def test_a_generator_that_keeps_the_step_from_the_lock_is_the_cost(script):
     import numpy as np, tensorflow as tf
     def batches():
         while True:
-            total = sum(n * n for n in range(600_000))
+            total = sum(n * n for n in range(400_000))
             yield np.ones((4, 2)), np.ones(4)
     net = tf.keras.Sequential([tf.keras.Input([2]), tf.keras.layers.Dense(1)])
     net.compile("sgd", "mse", metrics=["mae", "mape", "msle"])
-    net.fit(batches(), steps_per_epoch=10**5, verbose=0)
+    net.fit(batches(), steps_per_epoch=10**5, verbose=1)
     """
     seen = project(script, text, seconds=1.5)
     assert seen.causes[0].line == 4 and seen.seconds("input") > seen.seconds("step")

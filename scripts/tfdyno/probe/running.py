@@ -24,7 +24,7 @@ from tfdyno.util.errors import BadRequest
 from tfdyno.util.text import first_few
 
 _NEVER_RESTS = 0.8  # of the training's time
-_LEAST_STEP = 0.02  # of it; the clocks of threads are too coarse for less
+_LEAST_STEP = 0.02  # of it; the samples are too coarse for less
 _OF_LENGTHS = re.compile(
     "length|same first dimension|index out of|numbers of samples", re.IGNORECASE
 )

@@ -5,13 +5,12 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
-import os
 import random
 import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,9 +23,9 @@ from tfdyno.probe.ledger import INPUT, LEDGER, OTHER_CODE, STEP, Account, Second
 from tfdyno.probe.lines import own_frames
 
 _EVERY, _QUICK_SWITCH = 0.02, 0.0001  # seconds
-_TICKS = slice(11, 13)  # a thread's user and system time, among its fields
 _SUPPLIES = ("__getitem__", "__next__")
 _in_tf_data: dict[int, int] = {}  # the threads on which it calls Python, with the kernel's number
+_python_cpu = 0.0  # the processor's seconds in those calls
 
 
 def _no_seconds() -> Seconds:
@@ -42,10 +41,10 @@ class Samples:
     # Of those of the input, where the system tells. A line that waits for a core computes.
     computing: Seconds = field(default_factory=_no_seconds)
     waiting: Seconds = field(default_factory=_no_seconds)
-    # Processor time while the input's code ran on threads of its own: theirs, and the process's.
+    # Processor time while the input's code ran: of tf.data's calls of Python, and of the process.
     input_cpu: float = 0
     all_cpu: float = 0
-    _clocks: dict[int | None, float] = field(default_factory=dict)  # at the last such sample
+    _clocks: tuple[float, float] | None = None  # of those two, at the last sample
 
     @property
     def mostly_waits(self) -> bool | None:
@@ -55,23 +54,25 @@ class Samples:
 
     def take(self, script: int, seconds: float) -> None:
         current = LEDGER.current
+        before, now = self._clocks, (_python_cpu, time.process_time() - time.thread_time())
+        self._clocks = now
         if LEDGER.is_paused:
             return
         frame = sys._current_frames().get(script) if current is OTHER_CODE else None
         if own := next(own_frames(frame), None):
             self.setup[_line(own, current.kind)] += seconds
-        if current.kind in (STEP, INPUT):
-            self.take_input(script, seconds)
+        if current.kind in (STEP, INPUT) and self.take_input(script, seconds) and before:
+            self.input_cpu += now[0] - before[0]
+            self.all_cpu += now[1] - before[1]
 
-    def take_input(self, script: int, seconds: float) -> None:
+    def take_input(self, script: int, seconds: float) -> bool:
+        """Whether any of the input's code was running."""
         frames = sys._current_frames()
         supplying = {t: f for t, f in frames.items() if _supplies(t, f, script)}
         lines = {t: _line(next(own_frames(f)), INPUT) for t, f in supplying.items()}
         places = {thread: frame.f_lasti for thread, frame in supplying.items()}
         # Reading these lets go of Python's lock, so a thread that lacked only that is running.
-        stats = {thread: _stat_of(thread) for thread in supplying}
-        states = {thread: "".join(stat[:1]) for thread, stat in stats.items()}
-        self._note_clocks({t: stat for t, stat in stats.items() if stat and t != script})
+        states = {thread: _state_of(thread) for thread in supplying}
         later = sys._current_frames()
         is_asleep = all(
             states[thread] != "R" and later.get(thread) is frame and frame.f_lasti == places[thread]
@@ -81,15 +82,7 @@ class Samples:
             self.input[line] += seconds
             if all(states.values()):
                 (self.waiting if is_asleep else self.computing)[line] += seconds
-
-    def _note_clocks(self, stats: Mapping[int, Sequence[str]]) -> None:
-        ticks = os.sysconf("SC_CLK_TCK")
-        now: dict[int | None, float] = {None: time.process_time() - time.thread_time()}
-        now |= {thread: sum(map(int, stat[_TICKS])) / ticks for thread, stat in stats.items()}
-        if both := now.keys() & self._clocks.keys() - {None}:
-            self.input_cpu += sum(now[thread] - self._clocks[thread] for thread in both)
-            self.all_cpu += now[None] - self._clocks[None]
-        self._clocks = now
+        return bool(lines)
 
 
 @contextmanager
@@ -140,8 +133,13 @@ def _without_collecting() -> Iterator[None]:
 @functools.cache
 def _watch_tf_data() -> None:
     def note_thread(real: Callable[..., Any], *args: Any) -> Any:
-        _in_tf_data[threading.get_ident()] = threading.get_native_id()
-        return real(*args)
+        global _python_cpu
+        _in_tf_data[threading.get_ident()], began = threading.get_native_id(), time.thread_time()
+        try:
+            return real(*args)
+        finally:
+            spent = time.thread_time() - began
+            _python_cpu += spent
 
     imports.wrap(private.PYTHON_CALL, note_thread)
 
@@ -161,8 +159,8 @@ def _supplies(thread: int, frame: FrameType, script: int) -> bool:
     return bool(codes) and LEDGER.current.kind == INPUT and not is_asking
 
 
-def _stat_of(thread: int) -> list[str]:
-    """Linux's fields for it. The first is its state, in which R is running or ready to."""
+def _state_of(thread: int) -> str:
+    """Linux's letter for it, in which R is running or ready to."""
     numbers = (known.native_id for known in threading.enumerate() if known.ident == thread)
     number = next(numbers, _in_tf_data.get(thread))
-    return read_system_file(Path(f"/proc/self/task/{number}/stat")).rpartition(") ")[2].split()
+    return read_system_file(Path(f"/proc/self/task/{number}/stat")).rpartition(") ")[2][:1]

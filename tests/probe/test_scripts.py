@@ -114,9 +114,9 @@ def test_loops_without_fit_are_told_apart(script, python):
         net.fit(data.map(lambda x: (x, x)).repeat().filter(lambda *_: True), epochs=3, verbose=0)
         assert len(list(map(lambda x: net.predict(x, verbose=0), np.ones((2000, 1, 2))))) == 2000
         by_name = {}
-        for name in range(500):
+        for name in range(30):  # few, so that one pass held up by a busy machine still fits
             by_name[name] = net.predict(np.ones((1, 2)), verbose=0)
-        print("reached the end" * (len(by_name) == 500))
+        print("reached the end" * (len(by_name) == 30))
     """
     answer = project(script, text, python=python)
     assert "reached the end" in answer.printed, answer

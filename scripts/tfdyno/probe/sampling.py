@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import gc
 import inspect
 import random
 import sys
@@ -21,6 +20,7 @@ from tfdyno.machine.hardware import read_system_file
 from tfdyno.probe import imports, private
 from tfdyno.probe.ledger import INPUT, LEDGER, OTHER_CODE, STEP, Account, Seconds
 from tfdyno.probe.lines import own_frames
+from tfdyno.util.garbage import without_collecting
 
 _EVERY, _QUICK_SWITCH = 0.02, 0.0001  # seconds
 _SUPPLIES = ("__getitem__", "__next__")
@@ -98,7 +98,8 @@ def sampling(only_input: bool = False) -> Iterator[Samples]:
             if LEDGER.current.kind in (STEP, INPUT) or only_input:
                 _interrupt_soon(draws)
             before, seconds = (now := time.perf_counter()), now - before
-            with _without_collecting():
+            # Python 3.11 can deadlock or crash if it collects while it reads another's stack.
+            with without_collecting():
                 take(script, seconds)
 
     sampler = threading.Thread(target=sample, daemon=True)
@@ -116,18 +117,6 @@ def _interrupt_soon(draws: random.Random) -> None:
     sys.setswitchinterval(_QUICK_SWITCH)
     time.sleep(draws.uniform(0, min(usual, _EVERY)))
     sys.setswitchinterval(usual)
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Python 3.11 can deadlock or crash if it collects garbage while it reads another's stack."""
-    is_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if is_collecting:
-            gc.enable()
 
 
 @functools.cache

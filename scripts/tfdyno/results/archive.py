@@ -3,7 +3,6 @@
 Only a few figures of each run stay in memory. A run that is needed whole is read again.
 """
 
-import gc
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from tfdyno.results.comparison import Change, judge, with_pools
 from tfdyno.results.links import Link, link_of
 from tfdyno.results.runs import Measurement, Run
 from tfdyno.results.summaries import Result, summarise
+from tfdyno.util.garbage import without_collecting
 
 Place = tuple[str, str]  # a target and a case's key
 
@@ -70,12 +70,9 @@ class Archive:
         self.unreadable: list[str] = []
         self._by_path: dict[Path, Entry] = {}
         self._terms: dict[str, Terms] = {}
-        gc.disable()  # garbage collection would double the time to read a long history
-        try:
+        with without_collecting():  # that would double the time to read a long history
             for path in files:
                 self._add(path)
-        finally:
-            gc.enable()
         self._entries = {entry.name: entry for entry in self._by_path.values()}
 
     def _add(self, path: Path) -> None:

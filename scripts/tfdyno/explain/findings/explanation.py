@@ -127,14 +127,13 @@ def explanations(results: Sequence[Result]) -> Iterator[Explanation]:
         skipped = (r.measurement for r in rows if r.measurement.status in (SKIPPED, FAILED))
         stages = _stages(done[STAGES]) if STAGES in done else []
         # Some versions of TensorFlow are as fast in float16, and then it is no cause.
-        is_fast = any(
+        is_float16_fast = any(
             (r.case.variant, r.measurement.cause) == ("float32", cases.NO_GAIN) for r in rows
         )
-        disproved = [PRECISION] * is_fast
         yield Explanation(
             *place,
             parts=whole.case.settings.get("parts", ()),
-            projected=_projected(done[SCRIPT], stages, disproved) if SCRIPT in done else None,
+            projected=_projected(done[SCRIPT], stages, is_float16_fast) if SCRIPT in done else None,
             whole=whole,
             rates={n: done[n].throughput if n in done else None for n in (INPUT, STEP, FIT)},
             bound=_bound(done),
@@ -161,7 +160,7 @@ def _observed(result: Result) -> Observations:
 
 
 def _projected(
-    result: Result, stages: Sequence[StageTime], disproved: Sequence[str]
+    result: Result, stages: Sequence[StageTime], is_float16_fast: bool
 ) -> Projected | None:
     if not ((latest := _observed(result).whole) and result.seconds):
         return None
@@ -178,10 +177,9 @@ def _projected(
     wholes = (Observations.of(replicate).whole for replicate in result.measurement.replicates)
     found = next((whole.causes for whole in wholes if whole and whole.causes), ())
     for line in sorted(spent, key=lambda line: -spent[line]):
-        share, causes = (
-            spent[line] / total,
-            [c for of, c in found if of == line and c.name not in disproved],
-        )
+        share, causes = spent[line] / total, [cause for of, cause in found if of == line]
+        if is_float16_fast:
+            causes = [cause for cause in causes if cause.name != PRECISION]
         if line == latest.timed_input and stage and stage.file:
             line = replace(line, name=stage.name, file=stage.file, line=stage.line)
         # Those that say why come before the plain parts.

@@ -96,10 +96,13 @@ def steps_per_execution(step: Step) -> Fix:
     if schedules.changes_in([step.script.file]).has_batch_callback:
         raise Skipped(f"a callback of yours works on each batch, and would see only one in {count}")
     is_keras_2 = not hasattr(step.trainer.model, "compiled")
-    last = step.script.last
-    is_unknown = last and last.dataset.cardinality() == tf.data.UNKNOWN_CARDINALITY
-    # Keras knows the length of a pipeline that it made itself.
-    if is_keras_2 and is_unknown and last and any(stage.site for stage in last.upstream()):
+    if (
+        is_keras_2
+        and (last := step.script.last)
+        and last.dataset.cardinality() == tf.data.UNKNOWN_CARDINALITY
+        # Keras knows the length of a pipeline that it made itself.
+        and any(stage.site for stage in last.upstream())
+    ):
         raise Skipped("Keras 2 allows it only for data of a known length")
     caveat = f"Batch callbacks then run once in {count} steps."
     return fix_of(step, Mode(steps_per_execution=count), caveat)

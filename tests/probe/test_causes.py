@@ -68,7 +68,7 @@ def test_python_that_ends_before_another_thread_could_take_its_lock(script):
     net.fit(tf.data.Dataset.range(10**6).map(pair).batch(32), verbose=0)
     """
     cause = project(script, text, seconds=0.5).causes[0]
-    assert cause.line == 3
+    assert cause.line == 3 and cause.share > 0.45
 
 
 def test_no_garbage_is_collected_while_stacks_are_read(script):

@@ -1,9 +1,12 @@
 """Runs a script as `explain` does, in a real worker, but only for its projection."""
 
 import shlex
+import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+
+import pytest
 
 from tfdyno.explain.observations import Observations
 from tfdyno.measure import rounds
@@ -11,6 +14,21 @@ from tfdyno.measure.precision import Goal
 from tfdyno.measure.tasks import Options, Task
 from tfdyno.studies import job, setups
 from tfdyno.studies.study import Context
+
+WITHOUT_RIGHTS = ["setpriv", "--bounding-set=-all,+setfcap", "--inh-caps=-all"]
+NO_NAMESPACES = 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
+# Each leads to another way of keeping a script's writes private.
+WAYS = {
+    "as it is": [],
+    "without root's rights": ["unshare", "-Ur", *WITHOUT_RIGHTS],
+    "as in Docker": ["unshare", "-Ur", "sh", "-c", NO_NAMESPACES, "sh", *WITHOUT_RIGHTS],
+}
+
+
+def prefix_of(way):
+    if subprocess.run([*WAYS[way], "true"]).returncode:
+        pytest.skip("this system has no user namespaces")
+    return WAYS[way]
 
 
 @dataclass

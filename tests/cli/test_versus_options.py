@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from git_support import commit
 from support import plant, tree
 from tfdyno.versus import request
 
@@ -58,3 +59,38 @@ def test_a_users_file_at_its_log_stops_it(tfdyno, tmp_path):
     before = tree(tmp_path)
     assert "versus.log" in tfdyno("versus", "--preset", "smoke", status=2).err
     assert tree(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        (["a.py", "--base", "rev=absent"], "has no revision absent"),
+        (["a.py", "--base", "rev="], "name a branch"),
+        (["b.py", "--base", "rev=main~"], "main~ has no b.py"),
+        (["a.py", "absent.py"], "absent.py"),
+        (["a.py", "b.py", "a.py"], "takes one script, two, or a module"),
+        (["a.py", "--study", "kernel"], "a script or --study"),
+        (["a.py", "--epochs", "3"], "go after `--`"),
+        (["--base", "rev=main"], "rev is for a script"),
+    ],
+)
+def test_a_bad_request_about_scripts(tfdyno, tmp_path, words, cause):
+    commit(tmp_path, {"a.py": "model.fit()"})
+    commit(tmp_path, {"b.py": "model.fit()"})
+    before = tree(tmp_path)
+    assert cause in tfdyno("versus", "--no-conda", *words, status=2).err
+    if "--epochs" not in words:
+        assert cause in tfdyno("versus", "--no-conda", "--bisect", *words, status=125).err
+    assert tree(tmp_path) == before
+
+
+def test_a_revision_needs_a_clone(tfdyno, tmp_path):
+    plant(tmp_path / "a.py", b"model.fit()")
+    assert "in a git clone" in tfdyno("versus", "a.py", "--new", "rev=main", status=2).err
+
+
+def test_a_script_may_follow_a_setup(tfdyno, tmp_path):
+    commit(tmp_path, {"a.py": "model.fit()"}, "Fit it")
+    base, new, _ = tfdyno("versus", "--dry-run", "--base", "Rev=main", "a.py").out.splitlines()
+    assert base.startswith("base: a.py, Rev=main (") and base.endswith(" Fit it)")
+    assert new == "new: a.py, in the working tree"

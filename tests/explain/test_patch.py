@@ -8,8 +8,8 @@ import pytest
 from tfdyno.cli import patch_file
 from tfdyno.explain.observations import Edits
 from tfdyno.explain.patch import Patch
-from tfdyno.explain.patched import loss_difference
 from tfdyno.probe import splices
+from tfdyno.probe.losses import differing
 from tfdyno.util.errors import BadRequest, TfdynoError
 from tfdyno.util.files import digest
 
@@ -87,8 +87,8 @@ def test_the_early_loss_may_differ_by_what_the_order_of_examples_explains():
         return [(count, sum(each[:count]) / count) for count in range(1, len(each) + 1)]
 
     steady, noisy = means([2.0] * 32), means([1.0, 3.0] * 16)
-    assert not loss_difference(steady, means([2.05] * 20))
-    assert "2.4 instead of 2" in loss_difference(steady, means([2.4] * 32))
-    assert not loss_difference(noisy, means([2.4] * 32))
-    assert loss_difference(noisy, means([5.0] * 32)) and loss_difference(steady, [(8, 3.0)])
-    assert loss_difference(steady, means([float("nan")] * 32))
+    assert not differing(steady, means([2.05] * 20))
+    assert differing(steady, means([2.4] * 32)) == pytest.approx((2, 2.4))
+    assert not differing(noisy, means([2.4] * 32))
+    assert differing(noisy, means([5.0] * 32)) and differing(steady, [(8, 3.0)])
+    assert differing(steady, means([float("nan")] * 32))

@@ -11,7 +11,7 @@ from tfdyno.measure.cases import Replicate
 from tfdyno.measure.precision import Goal
 from tfdyno.results.statistics import Contrast
 from tfdyno.results.verdicts import Criteria, judge_times
-from tfdyno.versus.measuring import goal_of
+from tfdyno.versus.of_studies import goal_of
 
 
 def simulated(goal, generator, factor, noise, most):

@@ -8,26 +8,17 @@ import threading
 
 import pytest
 
-from probe_support import project
+from probe_support import WAYS, prefix_of, project
 from support import ROOT, plant, tree
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it takes rights away as on Linux")
-WITHOUT_RIGHTS = ["setpriv", "--bounding-set=-all,+setfcap", "--inh-caps=-all"]
-NO_NAMESPACES = 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
-WAYS = {
-    "as it is": [],
-    "without root's rights": ["unshare", "-Ur", *WITHOUT_RIGHTS],
-    "as in Docker": ["unshare", "-Ur", "sh", "-c", NO_NAMESPACES, "sh", *WITHOUT_RIGHTS],
-}
 ENTER = "from tfdyno.probe import containment\ncontainment.enter()\n"
 ENTER += "assert containment.current.is_enforced\n"
 
 
 @pytest.fixture(params=WAYS)
 def way(request):
-    if subprocess.run([*WAYS[request.param], "true"]).returncode:
-        pytest.skip("this system has no user namespaces")
-    return WAYS[request.param]
+    return prefix_of(request.param)
 
 
 @pytest.fixture

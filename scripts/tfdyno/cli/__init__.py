@@ -21,6 +21,7 @@ from tfdyno.cli import (
     report,
     run,
     salvage,
+    script_options,
     split,
     verify,
     versus,
@@ -58,7 +59,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         return 2
     parser = make_parser()
-    arguments = _parse(parser, list(sys.argv[1:] if argv is None else argv))
+    words = list(sys.argv[1:] if argv is None else argv)
+    takes_a_script = words[:1] in (["explain"], ["versus"])
+    arguments = script_options.parse(parser, words) if takes_a_script else parser.parse_args(words)
     if arguments.version:
         from importlib.metadata import version
 
@@ -85,18 +88,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\ninterrupted", file=sys.stderr)
         return 128 + signal.SIGINT
-
-
-def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """For `explain`, what follows `--` is the script's, which argparse would take for its own."""
-    if words[:1] != ["explain"]:
-        return parser.parse_args(words)
-    end = words.index("--") if "--" in words else len(words)
-    arguments, unknown = parser.parse_known_args(words[:end])
-    if unknown:
-        parser.error(f"explain has no {unknown[0]}. A script's own arguments go after `--`")
-    arguments.arguments = words[end + 1 :]
-    return arguments
 
 
 def _make_paths_absolute() -> None:

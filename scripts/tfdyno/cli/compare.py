@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tfdyno.results.comparison import Change
     from tfdyno.results.runs import Run
 
+_THRESHOLD = 12  # percent
 _WHEN_UNCLEAR = (
     "To settle what is unclear, time both ways side by side with `tfdyno versus`, "
     "or measure again while the machine is idle."
@@ -24,7 +25,7 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser("compare", help="say what got faster or slower between two runs")
     parser.add_argument("base", type=Path, metavar="BASE", help=RUN_SOURCE)
     parser.add_argument("new", type=Path, metavar="NEW", help="the same")
-    comparing.add_options(parser)
+    comparing.add_options(parser, _THRESHOLD)
     parser.set_defaults(handler=_compare)
 
 
@@ -49,7 +50,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     for side, run in (("base", base), ("new", new)):
         heading.append(f"{side}: {run.machine}, run {run.name}")
         heading += (f"  {note}" for note in cautions(run.measurements))
-    return comparing.answer(changes, arguments, heading, _WHEN_UNCLEAR, checks)
+    return comparing.answer(changes, arguments, heading, [_WHEN_UNCLEAR], checks)
 
 
 def _why_nothing_was_compared(base: "Run", new: "Run", changes: list["Change"]) -> str:

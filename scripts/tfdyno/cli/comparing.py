@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from tfdyno.cli.terminal import show
@@ -15,13 +15,19 @@ if TYPE_CHECKING:
     from tfdyno.results.verdicts import Judgement
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+# Lines of text, or a table whose first row holds the headings.
+Block = Sequence[str] | Sequence[Sequence[str]]
+
+
+def add_options(parser: argparse.ArgumentParser, threshold: float) -> None:
     option = parser.add_argument
-    smallest = "the smallest change that matters (default: 12)"
-    option("--threshold", type=_percent, default=12, metavar="PERCENT", help=smallest)
+    smallest = f"the smallest change that matters (default: {threshold:g})"
+    option("--threshold", type=_percent, default=threshold, metavar="PERCENT", help=smallest)
     strict = "also exit 1 if a case is missing, or such a slowdown cannot be ruled out"
     option("--strict", action="store_true", help=strict)
-    option("--json", action="store_true", help="print a list with an object a case")
+    form = parser.add_mutually_exclusive_group().add_argument
+    form("--json", action="store_true", help="print a list with an object a case")
+    form("--markdown", action="store_true", help="print Markdown, as for a pull request")
 
 
 def _percent(text: str) -> float:
@@ -37,27 +43,57 @@ def answer(
     changes: Sequence["Change"],
     arguments: argparse.Namespace,
     heading: Sequence[str],
-    advice: str,
+    advice: Sequence[str],
     lost_checks: Sequence["Check"] = (),
 ) -> int:
     """Prints the comparison and returns the exit status. `advice` follows an unclear verdict."""
+    from tfdyno.report.changes import tally
+
     if arguments.json:
-        objects = [_as_object(change, arguments.strict) for change in changes]
-        objects += [_check_as_object(check, next(iter(objects), {})) for check in lost_checks]
-        print(json.dumps(objects, indent=1))
+        print_json(changes, arguments, lost_checks=lost_checks)
     else:
-        show(*heading)
-        _print_verdicts(changes, advice)
-        _print_cases(changes)
-        if arguments.strict:
-            _print_doubts(changes, arguments.threshold)
-        for check in lost_checks:
-            show(f"The check “{check.name}” passed before, and {check.status} now: {check.reason}")
-    return int(bool(lost_checks) or any(_fails(change, arguments.strict) for change in changes))
+        last = [
+            tally(changes),
+            *(_doubts(changes, arguments.threshold) if arguments.strict else ()),
+            *(
+                f"The check “{c.name}” passed before, and {c.status} now: {c.reason}"
+                for c in lost_checks
+            ),
+        ]
+        first = [*heading, *fingerprint_lines(changes)]
+        print_blocks([first, _verdicts(changes, advice), *_cases(changes), last], arguments)
+    return int(bool(lost_checks) or any(fails(change, arguments.strict) for change in changes))
 
 
-def _fails(change: "Change", is_strict: bool) -> bool:
-    return change.is_regression or (is_strict and change.is_in_doubt)
+def fails(change: "Change", is_strict: bool) -> bool:
+    is_bad = change.is_regression or (is_strict and change.is_in_doubt)
+    return is_bad and not change.subject.case.tentative  # which only explains another
+
+
+def print_blocks(blocks: Sequence[Block], arguments: argparse.Namespace) -> None:
+    from tfdyno.report import markup
+
+    lines: list[str] = []
+    for block in filter(None, blocks):
+        texts = [line for line in block if isinstance(line, str)]
+        if arguments.markdown:
+            texts = (markup.listed(texts) if texts else markup.table(block, left=2)).splitlines()
+        lines += ["", *(texts or aligned(block, left=2))]
+    show(*lines[1:])
+
+
+def print_json(
+    changes: Sequence["Change"],
+    arguments: argparse.Namespace,
+    remarks: Sequence[str] = (),
+    lost_checks: Sequence["Check"] = (),
+) -> None:
+    """`remarks` are about the first change."""
+    objects = [_as_object(change, arguments.strict) for change in changes]
+    if remarks:
+        objects[0]["note"] = " ".join(remarks)
+    objects += [_check_as_object(check, next(iter(objects), {})) for check in lost_checks]
+    print(json.dumps(objects, indent=1))
 
 
 def _as_object(change: "Change", is_strict: bool) -> JsonObject:
@@ -72,7 +108,7 @@ def _as_object(change: "Change", is_strict: bool) -> JsonObject:
         row[f"{side}_seconds"] = result and result.seconds and result.seconds.value
     return row | {
         **_judged(change),
-        "regression": _fails(change, is_strict),
+        "regression": fails(change, is_strict),
         "note": "".join(method_notes([change])),
         "pool": change.pool and _judged(change.pool.judgement) | {"cases": change.pool.cases},
     }
@@ -103,44 +139,42 @@ def _judged(judgement: "Judgement") -> JsonObject:
     }
 
 
-def _print_verdicts(changes: Sequence["Change"], advice: str) -> None:
-    from tfdyno.report import changes as words
-    from tfdyno.results.comparison import fingerprint_differences, pools_of
-    from tfdyno.results.verdicts import UNCLEAR
+def fingerprint_lines(changes: Sequence["Change"]) -> list[str]:
+    from tfdyno.report.changes import method_notes
+    from tfdyno.results.comparison import fingerprint_differences
 
-    differences = [
-        f"  {what}: {old} → {now}" for what, old, now in fingerprint_differences(changes)
-    ]
-    show("The fingerprints differ:" if differences else "The fingerprints do not differ.")
-    show(*differences, *words.method_notes(changes))
-    if lines := words.pool_lines(changes):
-        show("", *lines)
-    found = (pool.judgement for pool in pools_of(changes))
-    if any(one.verdict == UNCLEAR and not one.rules_out_slowdown for one in found):
-        show(advice)
+    found = [f"  {what}: {old} → {now}" for what, old, now in fingerprint_differences(changes)]
+    first = "The fingerprints differ:" if found else "The fingerprints do not differ."
+    return [first, *found, *method_notes(changes)]
 
 
-def _print_cases(changes: Sequence["Change"]) -> None:
+def _verdicts(changes: Sequence["Change"], advice: Sequence[str]) -> list[str]:
+    from tfdyno.report.changes import pool_lines
+    from tfdyno.results.comparison import pools_of
+
+    is_open = any(pool.judgement.is_open for pool in pools_of(changes))
+    return [*pool_lines(changes), *(advice if is_open else ())]
+
+
+def _cases(changes: Sequence["Change"]) -> Iterator[Block]:
     from tfdyno.report import changes as words
 
     listed = words.in_order(changes)
     if rows := [words.cells(change) for change in listed if change.ratio]:
-        show("", *aligned([words.HEADINGS, *rows], left=2))
+        yield [words.HEADINGS, *rows]
     without_ratio: dict[str, list[str]] = {}
     for change in (change for change in listed if not change.ratio):
         heading = f"{words.outcome(change)} ({change.reason}):"
-        without_ratio.setdefault(heading, []).append(words.name(change))
-    for heading, names in without_ratio.items():
-        show("", heading, *(f"  {name}" for name in names))
-    show("", words.tally(changes))
+        without_ratio.setdefault(heading, []).append(f"  {words.name(change)}")
+    yield from ([heading, *names] for heading, names in without_ratio.items())
 
 
-def _print_doubts(changes: Sequence["Change"], threshold: float) -> None:
+def _doubts(changes: Sequence["Change"], threshold: float) -> Iterator[str]:
     from tfdyno.report import changes as words
     from tfdyno.results.comparison import pools_of
 
     if missing := [words.name(change) for change in changes if change.is_missing]:
-        show(f"strict: no new figure for {counted(len(missing), 'case')}: {first_few(missing, 3)}")
+        yield f"strict: no new figure for {counted(len(missing), 'case')}: {first_few(missing, 3)}"
     pools = (pool for pool in pools_of(changes) if not pool.judgement.rules_out_slowdown)
     if doubted := list(map(words.pool_name, pools)):
-        show(f"strict: a slowdown of {threshold:g}% is not ruled out for {first_few(doubted)}")
+        yield f"strict: a slowdown of {threshold:g}% is not ruled out for {first_few(doubted)}"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfdyno.cli import run
+from tfdyno.cli import run, script_options
 from tfdyno.cli.terminal import show
 from tfdyno.util import streams
 from tfdyno.util.errors import BadRequest
@@ -26,18 +26,14 @@ _FEWEST_REPLICATES = 3  # with which a gain can be clear
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("explain", help="why is my training slow, and what fixes it?")
     option = parser.add_argument
-    option(
-        "scripts", nargs="*", metavar="SCRIPT", help="a Python file, a notebook or a .keras file"
-    )
-    option("-m", dest="module", metavar="MODULE", help="a module to run, in place of a file")
-    option("--python", metavar="PATH", help="the Python that runs it (default: yours, or tfdyno's)")
+    script_options.add_to(parser)
     option(
         "--patch", metavar="FILE", type=Path, help="write the best fixes as a diff that was tried"
     )
     run.add_options(parser, may_be_dry=True, has_snakemake=False)
     option("--json", action="store_true", help="print one JSON object for each measured device")
     parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [-- ARGUMENTS OF THE SCRIPT]"
-    parser.set_defaults(handler=_explain, goal=None, directory=None, arguments=[], snakemake=[])
+    parser.set_defaults(handler=_explain, goal=None, directory=None)
 
 
 def _explain(arguments: argparse.Namespace) -> int:
@@ -80,7 +76,9 @@ def _settings(arguments: argparse.Namespace) -> "Config":
         raise BadRequest(f"explain measures only the study {STUDY}. For others, use `tfdyno run`.")
     chosen = Layer({"studies": [STUDY], STUDY: _script(arguments)}, "command line", Path.cwd())
     site = (arguments.directory or Path()) if arguments.profile else None
-    usual = Layer({STUDY: {"python": _usual_python(arguments)}}, "the path", Path.cwd())
+    usual = Layer(
+        {STUDY: {"python": script_options.usual_python(arguments)}}, "the path", Path.cwd()
+    )
     config = run.settings_of(arguments, site and site.expanduser(), chosen, first=usual)
     own = config.of_study[STUDY]
     own = replace(own, directory=own.directory or str(Path.cwd()))
@@ -114,12 +112,6 @@ def _script(arguments: argparse.Namespace) -> dict[str, object]:
     if arguments.arguments:
         given["arguments"] = shlex.join(arguments.arguments)
     return given | ({"python": pythons.named(arguments.python)} if arguments.python else {})
-
-
-def _usual_python(arguments: argparse.Namespace) -> str | None:
-    from tfdyno.explain import pythons
-
-    return None if arguments.python or arguments.no_conda else pythons.on_the_path()
 
 
 def _here(arguments: argparse.Namespace, directory: Path, config: "Config") -> tuple[int, "Run"]:

@@ -21,14 +21,15 @@ def provide(python: str, requirements: Sequence[str], cache: Path, anew: bool = 
             beneath = _package_folders(installer, python)
             installed = sorted(str(p) for folder in beneath for p in folder.glob("*.dist-info"))
             wheels = [Path(r).stat().st_mtime_ns for r in requirements if Path(r).is_file()]
-            folder = cache / "overlays" / digest([python, installed, requirements, wheels])
+            # Not as bare paths, or an editable install's .pth file in them would not be read.
+            links = "".join(f"import site; site.addsitedir({str(path)!a})\n" for path in beneath)
+            folder = cache / "overlays" / digest([python, installed, requirements, wheels, links])
             own = folder / "bin/python"
             if anew or not (folder / _COMPLETE).exists():
                 streams.tell(f"installing {redacted(' '.join(requirements))} in {folder} (once)")
                 shutil.rmtree(folder, ignore_errors=True)
                 installer.run(python, "-m", "venv", folder)
-                link = _package_folders(installer, own)[0] / "beneath.pth"
-                link.write_text("".join(f"{path}\n" for path in beneath))
+                (_package_folders(installer, own)[0] / "beneath.pth").write_text(links)
                 # Not uv, which would overlook the packages beneath and install them again.
                 installer.pip(own, ["--", *requirements])
                 (folder / _COMPLETE).touch()

@@ -64,6 +64,7 @@ class Options(TypedDict, total=False):
     directory: str
     directory_stamp: str
     batch_size: int
+    name: str  # only in `versus`, where two scripts share a case's key: this one's, for messages
     seed: int
     seconds: float
 

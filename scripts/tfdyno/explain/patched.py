@@ -9,7 +9,6 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from statistics import fmean
 
 from tfdyno.explain import cases, whole
 from tfdyno.explain.cases import NO_GAIN, NO_TIME, NOT_APPLICABLE, PATCH, Options
@@ -18,7 +17,7 @@ from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.probe import rewriting, splices
 from tfdyno.probe.ledger import SETUP
-from tfdyno.probe.losses import Losses
+from tfdyno.probe.losses import Losses, differing
 from tfdyno.probe.running import Projection
 from tfdyno.probe.splices import Splice
 from tfdyno.training import own_code
@@ -26,7 +25,6 @@ from tfdyno.util.errors import Skipped
 from tfdyno.util.files import digest
 
 _PROMISING, _PROMISING_IN_ALL = 1.15, 1.08  # without the set-up, and with it
-_TOLERANCE, _ERRORS = 0.05, 4  # of the early loss: a share, or so many standard errors
 # The share of all the time after which the first round begins no further fix, or no advice.
 _LAST_FIX, _LAST_ADVICE = 0.55, 0.33
 
@@ -144,23 +142,10 @@ def _judged(offer: Offer, fix: SourceFix, ran: whole.Ran) -> tuple[float, str, s
     """Its gain, or 0 with why it is timed no further. The set-up's noise is left out of this."""
     if offer.is_complete and not ran.projection.is_complete:
         return 0, "the changed script does not reach its end", ""
-    if not fix.is_advice and (difference := loss_difference(offer.early, ran.early)):
-        return 0, difference, ""
+    if not fix.is_advice and (losses := differing(offer.early, ran.early)):
+        return 0, f"the early loss would be {losses[1]:.4g} instead of {losses[0]:.4g}", ""
     rest = seconds_of(ran.projection)[1]
     gain = (offer.setup + offer.rest) / (offer.setup + rest)
     if offer.rest < _PROMISING * rest or gain < _PROMISING_IN_ALL:
         return 0, f"one run gave {gain:.2f}×", NO_GAIN
     return gain, "", ""
-
-
-def loss_difference(before: Losses, after: Losses) -> str:
-    """In words. Another order of the examples moves the loss as much as they differ."""
-    ours, theirs = dict(before), dict(after)
-    if not (steps := max(ours.keys() & theirs.keys(), default=0)) or ours[steps] != ours[steps]:
-        return ""  # there is none, or it is NaN
-    totals = [0, *(count * mean for count, mean in before if count <= steps)]
-    each = [(b - a) / before[0][0] for a, b in zip(totals, totals[1:])]
-    error = (fmean([(b - a) ** 2 for a, b in zip(each, each[1:])] or [0]) / len(each)) ** 0.5
-    if abs(theirs[steps] - ours[steps]) <= max(_TOLERANCE * abs(ours[steps]), _ERRORS * error):
-        return ""
-    return f"the early loss would be {theirs[steps]:.4g} instead of {ours[steps]:.4g}"

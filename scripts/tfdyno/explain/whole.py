@@ -7,7 +7,7 @@ import platform
 import shlex
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any
 from tfdyno.explain.cases import ARGUMENTS_VARIABLE, DATASET, MODEL, PATCHED, Options, wants_patch
 from tfdyno.explain.observations import Cause, CostLine, Observations, Whole
 from tfdyno.measure.cases import Case, Replicate
-from tfdyno.probe import containment, imports, losses, running
+from tfdyno.probe import containment, imports, losses, revision, running
 from tfdyno.probe.ledger import LEDGER, Account
 from tfdyno.probe.running import Projection
+from tfdyno.probe.sampling import Samples
 from tfdyno.util.errors import BadRequest
 from tfdyno.util.installation import LOCKED_VARIABLE
 
@@ -62,7 +63,7 @@ class Ran:
         return CostLine(account.kind, name, account.file, account.line)
 
 
-def run(case: Case[Options]) -> Ran:
+def run(case: Case[Options], between_passes: Callable[[Samples], None] | None = None) -> Ran:
     options, loaded = case.settings, list["Script"]()
     arguments = shlex.split(os.environ.pop(ARGUMENTS_VARIABLE, ""))
     if not (options["parts"] or containment.current.is_enforced):
@@ -91,10 +92,14 @@ def run(case: Case[Options]) -> Ran:
             call_functions(parts, names)
         return None
 
+    revision.check_out()
     imports.after("tensorflow", lambda module: _keep_to(case.device))
-    losses.watch(options["seed"], in_graphs=wants_patch() or case.variant in PATCHED)
+    is_compared = wants_patch() or case.variant in PATCHED or "name" in options
+    losses.watch(options["seed"], in_graphs=is_compared)
     began = time.time()
-    projection = running.project(script, _PATIENCE * options["seconds"], case.device)
+    projection = running.project(
+        script, _PATIENCE * options["seconds"], case.device, between_passes
+    )
     if not (projection.has_worked or loaded):
         raise BadRequest(
             f"{case.workload} never trains or predicts: it ended with no call of fit or predict, "

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 from tfdyno.machine.hardware import usable_cores
 from tfdyno.measure import calibration
 from tfdyno.measure.cases import MEMORY, Failure, Replicate
+from tfdyno.measure.contention import Counters
 from tfdyno.measure.processes import Worker, WorkerLost
 from tfdyno.measure.tasks import Options, Setup, Task
 
@@ -32,6 +33,7 @@ class _Place:
     due: float  # the lowest has the next turn
     progress: float | None = None  # from 0 to 1; None until it is set up
     seconds_used: float = 0
+    contention: list[float] = field(default_factory=list)  # in each of its timed turns
 
 
 @dataclass
@@ -147,7 +149,8 @@ class Round:
             yield from self._start_workers(queue)
 
     def _give_turns(self, queue: _Queue, tasks: Sequence[Task]) -> Iterator[Outcome]:
-        started = time.monotonic()
+        timed = self._workers[_process(tasks[0])].pid
+        before, started = Counters.of(timed), time.monotonic()
         for task in tasks:
             case = replace(task.case, settings=task.case.settings | self._extra_settings)
             self._workers[_process(task)].ask(case)
@@ -161,8 +164,12 @@ class Round:
             place.seconds_used += time.monotonic() - started
             if isinstance(answer, Replicate | Failure):
                 del queue.places[task]
+                if isinstance(answer, Replicate) and place.contention:
+                    answer.values["contention"] = place.contention
                 yield Outcome(task, answer, median(queue.calibrations or [0]) or None)
             else:
+                if answer and before and (after := Counters.of(timed)):
+                    place.contention += after.share_lost_since(before)
                 place.due = self._next_due(place.progress, answer)
                 place.progress = answer
                 self._on_turn(task, answer)

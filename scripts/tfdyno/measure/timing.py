@@ -5,11 +5,16 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
+from statistics import median
 
 from tfdyno.measure.cases import Case, Replicate
 
 SLICE_SECONDS = 0.1
 _MOST_STRETCH = 5
+_COLD = 1.05  # times as long as a warm call
+_FEWEST_TO_WARM = 20  # calls in a slice; longer ones work on more than a cache holds
+_MOST_WARMING = 4  # times a slice's length
 # A case at work. It yields 0 once it is set up, and after each slice the share of its timing that
 # is done. Once it has yielded 1, it may run beside other work, so it must time nothing more.
 Trial = Generator[float, None, Replicate]
@@ -100,13 +105,32 @@ def repeat(
             while clock() - started < slices.lead_in:
                 timed_call()
             calls = [timed_call()]
-        half_a_call = calls[0] / 2
-        while clock() - started + half_a_call < slices.length:
-            calls.append(timed_call())
-        slices.add(sum(calls), len(calls))
-        spent += clock() - started
+        half_a_call, length, cold = calls[0] / 2, slices.length, 0
+        while True:
+            while clock() - started + half_a_call < length:
+                calls.append(timed_call())
+            if length == slices.length:
+                spent += clock() - started
+            cold, length = _cold_quarters(calls), length * 2
+            if cold < 3 or length > _MOST_WARMING * slices.length:
+                break
+        warm = calls[len(calls) * cold // 4 :]
+        slices.add(sum(warm), len(warm))
     yield 1
     return slices
+
+
+def _cold_quarters(calls: list[float]) -> int:
+    """How many quarters of these times, from the first on, are slower than the last one.
+
+    A processor's last cache takes dozens of passes, or hundreds, to take in what just fits it.
+    """
+    if len(calls) < _FEWEST_TO_WARM:
+        return 0
+    *early, last = (
+        median(calls[len(calls) * q // 4 : len(calls) * (q + 1) // 4]) for q in range(4)
+    )
+    return len(list(takewhile(lambda typical: typical > _COLD * last, early)))
 
 
 def run_alone(trial: Trial) -> Replicate:

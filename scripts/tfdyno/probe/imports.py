@@ -11,12 +11,14 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, Optional
 
 from tfdyno.probe import private
 from tfdyno.training.own_code import is_own
 
 Wrapper = Callable[..., Any]  # gets the real function, and then that function's arguments
+# Gets a module's name, its package's folders and what was found. Returns what is to be imported.
+Relocate = Callable[[str, Optional[Sequence[str]], Optional[ModuleSpec]], Optional[ModuleSpec]]
 
 
 class _Finder:
@@ -25,6 +27,7 @@ class _Finder:
     def __init__(self) -> None:
         self.waiting: dict[str, list[Callable[[Any], object]]] = {}
         self.compile_own: Callable[[str, str], CodeType] | None = None
+        self.relocate: Relocate = lambda name, path, found: found
         self._loading, self._loaded = 0, list[str]()
 
     def find_spec(
@@ -32,6 +35,7 @@ class _Finder:
     ) -> ModuleSpec | None:
         others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
         spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+        spec = self.relocate(name, path, spec)
         loader: Any = spec and spec.loader
         if loader and name in self.waiting and not isinstance(loader, type):
             loader.exec_module = functools.partial(self._load, loader.exec_module, name)
@@ -63,6 +67,10 @@ def _finder() -> _Finder:
 def compile_own_modules_with(compiler: Callable[[str, str], CodeType]) -> None:
     """`compiler` gets the source and the file of each module that the user wrote."""
     _finder().compile_own = compiler
+
+
+def relocate_with(relocate: Relocate) -> None:
+    _finder().relocate = relocate
 
 
 def after(module: str, action: Callable[[Any], object]) -> None:

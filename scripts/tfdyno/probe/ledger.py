@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import defaultdict
@@ -63,10 +64,12 @@ class Ledger:
     # The seconds that really passed, by kind.
     passed: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     examples: float = 0  # that the model has been given
+    skipped_examples: float = 0  # that it would have been given too
     remarks: dict[Hashable, str] = field(default_factory=dict)  # the latest on each subject
     trainings: dict[Account, Training] = field(default_factory=dict)
     work_began: float | None = None  # as `real`
     on_first_work: Callable[[], None] = lambda: None
+    between_passes: Callable[[], None] = lambda: None  # of any loop that is timed
     is_complete: bool = True  # False if some of the time could not be projected
     is_endless: bool = False  # a loop is, or its end is unknown
     is_shortened: bool = False
@@ -76,10 +79,15 @@ class Ledger:
     is_paused: bool = False
     thread: int | None = None  # the script's, while it runs
     _since: float = 0
+    _clock: tuple[float, float] = (math.inf, 0)  # when it stopped, and how long it stood before
     _lending: threading.Lock = field(default_factory=threading.Lock)
 
     def begin(self) -> None:
-        self.thread, self.is_open, self._since = threading.get_ident(), True, time.perf_counter()
+        self.thread, self.is_open, self._since = threading.get_ident(), True, self.clock()
+
+    def clock(self) -> float:
+        stopped_at, stood = self._clock  # in one piece, since other threads ask too
+        return min(time.perf_counter(), stopped_at) - stood
 
     def end(self) -> None:
         self.settle()
@@ -105,7 +113,7 @@ class Ledger:
 
     def settle(self, account: Account | None = None) -> float:
         """Books the time since the last call, by default to the current account."""
-        now, account = time.perf_counter(), account or self.current
+        now, account = self.clock(), account or self.current
         seconds, self._since = 0 if self.is_paused else now - self._since, now
         self.totals[account] += seconds
         self.passed[account.kind] += seconds
@@ -157,6 +165,15 @@ class Ledger:
                 yield
             finally:
                 self.thread = owner
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """For a time in which the whole process does not run."""
+        stopped_at, stood = self._clock = time.perf_counter(), self._clock[1]
+        try:
+            yield
+        finally:
+            self._clock = math.inf, stood + time.perf_counter() - stopped_at
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import numbers
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from itertools import cycle, islice
@@ -80,12 +79,12 @@ class Loop:
         return self._shortened(items, sys._getframe(1)) if self._is_open else items
 
     def _shortened(self, items: Iterable[Any], frame: Any) -> Iterator[Any]:
-        started = time.perf_counter()
+        started = LEDGER.clock()
         iterator = self._iterator = iter(items)
         for item in iterator:
             self.taken += 1
             if self.taken == 1:
-                self._first_wait = time.perf_counter() - started
+                self._first_wait = LEDGER.clock() - started
             yield item
             if self._repeats and self._ends_pass(frame):
                 for last in self._last_item(self._repeats):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import random
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
 from tfdyno.probe import imports, private
@@ -12,6 +13,7 @@ from tfdyno.probe.ledger import LEDGER
 
 Losses = list[tuple[int, float]]  # a count of steps, and the mean loss up to there
 _STEPS = 32
+_TOLERANCE, _ERRORS = 0.05, 4  # a share, or so many standard errors
 _logged: list[tuple[int, Any]] = []  # by the first `fit`
 _differentiated: list[Any] = []  # by a loop of the user's
 _has_fit = _has_ended = False
@@ -42,6 +44,19 @@ def early() -> Losses:
         count, *latest = _in_graphs().numpy().tolist()
         each = latest[_STEPS - int(count) :]
     return [(steps, sum(each[:steps]) / steps) for steps in range(1, len(each) + 1)]
+
+
+def differing(before: Losses, after: Losses) -> tuple[float, float] | None:
+    """Both mean losses, if they differ by more than another order of the examples explains."""
+    ours, theirs = dict(before), dict(after)
+    if not (steps := max(ours.keys() & theirs.keys(), default=0)) or ours[steps] != ours[steps]:
+        return None  # there is none, or it is NaN
+    totals = [0, *(count * mean for count, mean in before if count <= steps)]
+    each = [(b - a) / before[0][0] for a, b in zip(totals, totals[1:])]
+    error = (fmean([(b - a) ** 2 for a, b in zip(each, each[1:])] or [0]) / len(each)) ** 0.5
+    if abs(theirs[steps] - ours[steps]) <= max(_TOLERANCE * abs(ours[steps]), _ERRORS * error):
+        return None
+    return ours[steps], theirs[steps]
 
 
 def _begin(real: Callable[..., Any], *args: Any, **named: Any) -> Any:

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tfdyno.probe import containment, imports, loops, rewriting
+from tfdyno.probe import containment, imports, loops, revision, rewriting
 from tfdyno.util.errors import BadRequest
 
 _WORKER_VARIABLE = "TFDYNO_SCRIPT_PROCESS"
@@ -39,6 +39,7 @@ def in_script() -> None:
 def in_child() -> None:
     """A fork needs none of this, since it has what its parent had."""
     containment.enter_child()
+    revision.import_from_clone()
     _in_any()
 
 

@@ -6,7 +6,6 @@ projects is in the ledger, so it counts as a part of the outer loop's pass.
 
 from __future__ import annotations
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -28,6 +27,7 @@ class _Mark(NamedTuple):
     totals: Seconds
     real: float
     examples: float
+    skipped_examples: float
     clock: float
 
 
@@ -55,13 +55,14 @@ class Repeats:
 
     def end_pass(self) -> None:
         self._marks.append(self._mark())
+        LEDGER.between_passes()
 
     def _mark(self) -> _Mark:
         LEDGER.settle()
         totals = dict(LEDGER.totals)
         for account, seconds in self._aside.items():
             totals[account] -= seconds
-        return _Mark(totals, LEDGER.real, LEDGER.examples, time.perf_counter())
+        return _Mark(totals, LEDGER.real, LEDGER.examples, LEDGER.skipped_examples, LEDGER.clock())
 
     def decide(self, remaining: Callable[[], float | None]) -> bool:
         """Whether the next pass is the last to run. `remaining` counts those that are to come."""
@@ -118,6 +119,9 @@ class Repeats:
         LEDGER.is_endless |= self.skipped is None
         LEDGER.is_complete &= self.skipped is not None
         skipped = self.skipped or 0
+        marks = self._steady()
+        inner = (marks[-1].skipped_examples - marks[0].skipped_examples) / max(1, len(marks) - 1)
+        LEDGER.skipped_examples += (self.examples() + inner) * skipped
         shares = [(self.typical(), skipped)]
         for key, expected in self._expected.items():
             count = expected / self.passes * (self.passes + skipped) - self._taken[key]

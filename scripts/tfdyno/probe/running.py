@@ -50,6 +50,7 @@ def run_file(file: Path, arguments: Sequence[str], name: str = "__main__") -> di
     if name == "__main__" or name not in sys.modules:
         sys.modules[name] = main
     sys.argv = [str(file), *arguments]
+    file = Path(containment.current.to_read(str(file)))  # AutoGraph reads its source from there
     sys.path.insert(0, str(file.resolve().parent))
     if notebooks.is_notebook(file):
         vars(main).update(notebooks.BUILT_IN)
@@ -69,7 +70,12 @@ def run_module(name: str, arguments: Sequence[str], folder: str) -> None:
     runpy.run_module(name, run_name="__main__", alter_sys=True)
 
 
-def project(script: Callable[[], object], patience: float, device: str) -> Projection:
+def project(
+    script: Callable[[], object],
+    patience: float,
+    device: str,
+    between_passes: Callable[[Samples], None] | None = None,
+) -> Projection:
     """Runs `script`, which may be called once in a process."""
     processes.in_script()
     imports.compile_own_modules_with(rewriting.compiled)
@@ -81,6 +87,8 @@ def project(script: Callable[[], object], patience: float, device: str) -> Proje
     os.register_at_fork(after_in_child=LEDGER.end)
     LEDGER.patience, LEDGER.on_first_work = patience, containment.current.keep_downloads
     with sampling() as samples:
+        if between_passes:
+            LEDGER.between_passes = lambda: between_passes(samples)
         LEDGER.begin()
         try:
             script()

@@ -93,11 +93,11 @@ def sampling(only_input: bool = False) -> Iterator[Samples]:
     _watch_tf_data()
 
     def sample() -> None:
-        before, draws = time.perf_counter(), random.Random(0)
+        before, draws = LEDGER.clock(), random.Random(0)
         while not has_ended.wait(every):
             if LEDGER.current.kind in (STEP, INPUT) or only_input:
                 _interrupt_soon(draws)
-            before, seconds = (now := time.perf_counter()), now - before
+            before, seconds = (now := LEDGER.clock()), now - before
             # Python 3.11 can deadlock or crash if it collects while it reads another's stack.
             with without_collecting():
                 take(script, seconds)

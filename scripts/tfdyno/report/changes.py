@@ -9,7 +9,7 @@ from tfdyno.results.peers import Outlier
 from tfdyno.results.pools import Pool
 from tfdyno.results.statistics import Estimate
 from tfdyno.results.summaries import Result
-from tfdyno.results.verdicts import FASTER, SAME, SLOWER, UNCLEAR
+from tfdyno.results.verdicts import FASTER, SAME, SLOWER, UNCLEAR, Judgement
 from tfdyno.util.text import counted, first_few
 
 HEADINGS = ("Case", "Verdict", "Before", "After", "Time ratio", "99% interval")
@@ -61,24 +61,30 @@ def pool_name(pool: Pool) -> str:
 
 def pool_lines(changes: Sequence[Change]) -> list[str]:
     """A line with the verdict for each study and device, regressions first."""
-    lines = []
-    for pool in sorted(pools_of(changes), key=lambda pool: not pool.is_regression):
-        found = pool.judgement
-        assert found.ratio
-        is_too_noisy = found.verdict == UNCLEAR and (found.detectable or 0) > _TENFOLD
-        ratio = formatting.gain(Estimate(found.ratio.value) if is_too_noisy else found.ratio)
-        verdict = f"{found.verdict} ({found.reason})" if found.reason else found.verdict
-        if found.verdict == UNCLEAR and found.rules_out_slowdown and not pool.is_regression:
-            verdict = "no slower, though whether it is the same or faster is unclear"
-        text = f"{pool_name(pool)}: {verdict}. Over {counted(pool.cases, 'case')}, {ratio} the time"
-        if is_too_noisy:
-            text += "; even a tenfold slowdown might not have shown"
-        elif found.verdict == SAME and found.ratio.differs_from_one:
-            text += ": a real change, but under the threshold"
-        elif found.verdict in (SAME, UNCLEAR) and found.detectable:
-            text += f"; a slowdown of {found.detectable:.0%} or more would have shown"
-        lines.append(f"{text}.")
-    return lines
+    return [
+        verdict_line(
+            pool_name(p), p.judgement, f"Over {counted(p.cases, 'case')},", p.is_regression
+        )
+        for p in sorted(pools_of(changes), key=lambda pool: not pool.is_regression)
+    ]
+
+
+def verdict_line(subject: str, found: Judgement, lead: str, is_regression: bool = False) -> str:
+    """`lead` stands before the ratio."""
+    assert found.ratio
+    is_too_noisy = found.verdict == UNCLEAR and (found.detectable or 0) > _TENFOLD
+    ratio = formatting.gain(Estimate(found.ratio.value) if is_too_noisy else found.ratio)
+    verdict = f"{found.verdict} ({found.reason})" if found.reason else found.verdict
+    if found.verdict == UNCLEAR and found.rules_out_slowdown and not is_regression:
+        verdict = "no slower, though whether it is the same or faster is unclear"
+    text = f"{subject}: {verdict}. {lead} {ratio} the time"
+    if is_too_noisy:
+        text += "; even a tenfold slowdown might not have shown"
+    elif found.verdict == SAME and found.ratio.differs_from_one:
+        text += ": a real change, but under the threshold"
+    elif found.verdict in (SAME, UNCLEAR) and found.detectable:
+        text += f"; a slowdown of {found.detectable:.0%} or more would have shown"
+    return f"{text}."
 
 
 def method_notes(changes: Sequence[Change]) -> list[str]:

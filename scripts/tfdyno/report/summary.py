@@ -1,12 +1,11 @@
 """The short forms of a report: for the end of a run, and in Markdown for a ticket."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from tfdyno.report import changes, health
+from tfdyno.report import changes, health, markup
 from tfdyno.report.contents import Contents
 from tfdyno.report.problems import case_name, problems
 from tfdyno.report.study_part import target_prefix, written
@@ -120,33 +119,22 @@ def _code_lines(finding: Finding) -> list[str]:
 def markdown(contents: Contents) -> str:
     run = contents.run
     blocks = [
-        f"## tfdyno: {_plain(run.machine)}",
-        _plain(f"{run.config['preset']} preset, {started(run.name)}, run {run.name}"),
-        _list(list(_machine_lines(contents))),
+        f"## tfdyno: {markup.plain(run.machine)}",
+        markup.plain(f"{run.config['preset']} preset, {started(run.name)}, run {run.name}"),
+        markup.listed(list(_machine_lines(contents))),
     ]
     if own := contents.own_findings:
         blocks += ["### Your work", *map(_with_code, own)]
     if contents.findings:
-        blocks += ["### What to do", _list(contents.findings)]
+        blocks += ["### What to do", markup.listed(contents.findings)]
     if table := _table(contents):
-        rows = [" | ".join(map(_plain, row)) for row in table]
-        rows.insert(1, "--- " + "| ---: " * (len(table[0]) - 2) + "| ---:")
-        blocks += ["### Figures", "\n".join(f"| {row} |" for row in rows)]
+        blocks += ["### Figures", markup.table(table)]
     if cautions := [*(problem.headline for problem in problems(run)), *contents.warnings]:
-        blocks += ["### Cautions", _list(cautions)]
+        blocks += ["### Cautions", markup.listed(cautions)]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def _list(items: Sequence[str]) -> str:
-    return "\n".join(f"- {_plain(item)}" for item in items)
 
 
 def _with_code(finding: Finding) -> str:
     """A finding as a list item. Its code is indented, since the user's line could close a fence."""
     code = (f"      {line}" for line in _code_lines(finding))
-    return "\n\n".join(filter(None, [_list([finding.text]), "\n".join(code)]))
-
-
-def _plain(text: str) -> str:
-    """The text on one line, with everything escaped that Markdown would read as markup."""
-    return re.sub(r"[\\`*_\[\]<>|#~&$]", r"\\\g<0>", escaped(" ".join(text.split())))
+    return "\n\n".join(filter(None, [markup.listed([finding.text]), "\n".join(code)]))

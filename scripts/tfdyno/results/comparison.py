@@ -49,7 +49,8 @@ class Change(Judgement):
 
     @property
     def is_in_doubt(self) -> bool:
-        return self.is_missing or bool(self.pool and not self.pool.judgement.rules_out_slowdown)
+        found = self.pool.judgement if self.pool else self
+        return self.is_missing or (self.was_compared and not found.rules_out_slowdown)
 
     @property
     def methods_differ(self) -> bool:

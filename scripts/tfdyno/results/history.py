@@ -1,5 +1,6 @@
 """The folder of run files, which is only ever added to."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,6 +51,15 @@ def load(path: Path) -> Run:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
         raise UnreadableRun(f"{path} is damaged or no run file ({cause}). Copy it again.") from None
     return run
+
+
+def readable(files: Iterable[Path], unreadable: list[str]) -> Iterator[tuple[Path, Run]]:
+    """Adds to `unreadable` why a file was left out."""
+    for path in files:
+        try:
+            yield path, load(path)
+        except UnreadableRun as error:
+            unreadable.append(str(error))
 
 
 def files_in(source: Path) -> list[Path]:

@@ -95,7 +95,7 @@ class Result:
 
 
 def summarise(run: Run) -> list[Result]:
-    results = [_summarise(measurement) for measurement in run.measurements]
+    results = [summarise_one(measurement) for measurement in run.measurements]
     measured = {(r.measurement.target, r.case.key): r for r in results if r.seconds}
     spreads = steadiness.spreads(run.measurements)
     for result in results:
@@ -129,7 +129,7 @@ def _grouped(results: Iterable[Result], key: Callable[[Result], str]) -> dict[st
     return groups
 
 
-def _summarise(measurement: Measurement) -> Result:
+def summarise_one(measurement: Measurement) -> Result:
     if measurement.status != OK:
         return Result(measurement)
     replicates, by_round = measurement.replicates, measurement.by_round

@@ -40,10 +40,14 @@ def python_strings() -> Callable[[_Function], _Function]:
     return pd.option_context("mode.string_storage", "python")
 
 
+def columns_with(others: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*_COLUMNS, *others]))
+
+
 @python_strings()
 def of_results(rows: Iterable[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows)
-    table = table.reindex(columns=list(dict.fromkeys([*_COLUMNS, *table.columns])))
+    table = table.reindex(columns=columns_with(table.columns))
     return table.astype({column: _TYPES.get(column, "float64") for column in table.columns})
 
 

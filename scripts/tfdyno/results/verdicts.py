@@ -28,6 +28,11 @@ class Judgement:
     detectable: float | None = None  # a slowdown by this share is called one 9 times in 10
     rules_out_slowdown: bool = False  # of the threshold
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it leaves unanswered if there is a slowdown."""
+        return self.verdict == UNCLEAR and not self.rules_out_slowdown
+
 
 def judge_times(
     base: Sequence[float], new: Sequence[float], drift: float, criteria: Criteria

@@ -12,7 +12,7 @@ _BUILT_IN = ("job", "kernel", "training", "pipeline", "records", "limits")
 OUTSIDE_VARIABLE = "TFDYNO_STUDIES"
 
 
-def _from_outside() -> list[str]:
+def _from_outside() -> tuple[Path, ...]:
     """Folders, since a job's conda environment cannot see the controller's packages."""
     folders = list(map(Path, filter(None, os.environ.get(OUTSIDE_VARIABLE, "").split(os.pathsep))))
     for folder in folders:
@@ -23,12 +23,13 @@ def _from_outside() -> list[str]:
                 "that has an __init__.py, and a plain name that no other study has."
             )
         __path__.append(str(folder.parent))
-    return [folder.name for folder in folders]
+    return tuple(folders)
 
 
+OUTSIDE_FOLDERS = _from_outside()
 STUDIES: dict[str, Study] = {
     name: importlib.import_module(f"{__name__}.{name}").STUDY
-    for name in (*_BUILT_IN, *_from_outside())
+    for name in (*_BUILT_IN, *(folder.name for folder in OUTSIDE_FOLDERS))
 }
 # Each study, and its part on each further back end, by the name of its jobs.
 STUDY_PARTS: dict[str, Study] = {

@@ -52,12 +52,15 @@ def load(source: str) -> Callable[..., Any]:
     return function
 
 
+def is_installed(file: str) -> bool:
+    return "/site-packages/" in file or "/dist-packages/" in file
+
+
 @cache
 def is_own(file: str) -> bool:
     """Whether the user wrote this source file, rather than a library."""
     path = Path(file)
-    is_installed = {"site-packages", "dist-packages"} & {*path.parts}
-    is_library = is_installed or any(map(path.is_relative_to, _LIBRARIES))
+    is_library = is_installed(file) or any(map(path.is_relative_to, _LIBRARIES))
     is_source = path.is_file() or ".ipynb cell " in path.name.lower()
     return is_source and not is_library and not path.name.startswith("__autograph")
 

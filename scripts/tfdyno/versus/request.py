@@ -9,8 +9,9 @@ from pathlib import Path
 
 from tfdyno.machine.hardware import usable_cores
 from tfdyno.util.errors import BadRequest
+from tfdyno.util.redaction import redacted
 
-_KEYS = "env.NAME, cores, python or pip"
+_KEYS = "env.NAME, cores, python, pip or rev"
 
 
 @dataclass
@@ -23,6 +24,11 @@ class Request:
     cores: int | None = None
     python: str | None = None
     requirements: list[str] = field(default_factory=list)
+    revision: str | None = None  # without one, the working tree
+
+    @property
+    def in_words(self) -> str:
+        return shlex.join(map(redacted, self.words)) or "as it is"
 
 
 def read(name: str, words: Sequence[str]) -> Request:
@@ -32,7 +38,7 @@ def read(name: str, words: Sequence[str]) -> Request:
         key, option = key.strip(), f"--{name} {word}"
         variable = re.fullmatch(r"env\.([A-Za-z_]\w*)", key, re.ASCII | re.IGNORECASE)
         key = f"env.{variable[1]}" if variable else key.lower()
-        if not equals or not (variable or key in ("cores", "python", "pip")):
+        if not equals or not (variable or key in ("cores", "python", "pip", "rev")):
             hint = f" For a variable, write env.{word}." if equals and word[0].isupper() else ""
             raise BadRequest(f"{option} is not KEY=VALUE with a key of {_KEYS}.{hint}")
         if key in seen and key != "pip":
@@ -44,6 +50,10 @@ def read(name: str, words: Sequence[str]) -> Request:
             request.cores = _cores(value.strip(), option)
         elif key == "python":
             request.python = _interpreter(value, option)
+        elif key == "rev":
+            request.revision = value.strip()
+            if not request.revision:
+                raise BadRequest(f"{option}: name a branch, a tag or a commit, as in rev=main.")
         else:
             request.requirements += _requirements(value, option)
     return request

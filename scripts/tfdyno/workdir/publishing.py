@@ -20,11 +20,12 @@ def write_tables(
 ) -> None:
     run = history.load(run_file)
     written = {results: tables.of_run(run), samples: table.of_samples(run)}
-    if of_history:  # the report names any file that is left out
-        written[of_history] = tables.of_history([*_history(), run_file], [])
     for path, rows in written.items():
         with WorkDirectory().making(path) as staged:
             tables.write_csv(rows, staged)
+    if of_history:
+        with WorkDirectory().making(of_history) as staged:
+            tables.write_history_csv([*_history(), run_file], staged, cache_in=Path())
 
 
 def write_report(
@@ -34,7 +35,7 @@ def write_report(
     in_short: Callable[[contents.Contents, Path], str] = summary.for_terminal,
 ) -> None:
     """Also prints its short form, which ends with the page's path."""
-    gathered = contents.gather(history.load(run_file), Archive(_history()))
+    gathered = contents.gather(history.load(run_file), Archive(_history(), cache_in=Path()))
     for path, write in ((html, page.render), (markdown, summary.markdown)):
         with WorkDirectory().making(path) as staged:
             write_sealed(staged, write(gathered))

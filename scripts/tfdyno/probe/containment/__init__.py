@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tfdyno.measure import cache
 from tfdyno.probe.containment import downloads, overlay, read_only, redirection, seams, uploads
-from tfdyno.probe.containment.shadow import Shadow
+from tfdyno.probe.containment.shadow import READ, Shadow
 from tfdyno.util.files import SCRATCH_VARIABLE
 from tfdyno.util.text import first_few
 
@@ -24,6 +24,8 @@ class Containment:
     is_enforced: bool = False  # by the kernel, for C++ and child processes too
     keep_downloads: Callable[[], None] = lambda: None
     held_back: Callable[[], str] = str  # names what was not sent anything
+    to_read: Callable[[str], str] = str  # where a path lies, for code that is not led to the copy
+    is_private: Callable[[Path], bool] = lambda folder: False  # for Python's own writes
 
 
 current = Containment()
@@ -44,6 +46,7 @@ def enter() -> None:
     if (overlay.can_copy(Path.cwd()) or not may_be_read_only) and overlay.works(scratch, shared):
         layers = overlay.enter(scratch, shared)
         current.is_enforced = True
+        direct = shared
         current.keep_downloads = lambda: downloads.keep(layers.written, layers.real)
         seams.hide()
     else:
@@ -57,6 +60,8 @@ def enter() -> None:
         )
         shadow.cover_local_files(direct)
         redirection.of_python(shadow)
+        current.to_read = lambda path: shadow.route(path, READ)
+    current.is_private = lambda folder: not any(map(folder.is_relative_to, direct))
     redirection.of_libraries(shadow)
     uploads.prepare(scratch / "programs")
     held = uploads.hold_back(scratch / "programs")

@@ -1,15 +1,11 @@
-"""Times each case in both setups. It writes the data and a log, and nothing that a run reads."""
+"""Times a study's cases in both setups. It writes the data and a log, but no results."""
 
-import os
-import sys
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfdyno import environments
 from tfdyno.config.sections import Config
-from tfdyno.environments import conda, overlays
 from tfdyno.machine import gpus
 from tfdyno.machine.hardware import node_name, usable_cores
 from tfdyno.measure.cases import Case
@@ -22,21 +18,18 @@ from tfdyno.results.verdicts import CONFIDENCE
 from tfdyno.studies import STUDY_PARTS, setups
 from tfdyno.studies.fingerprints import of_job
 from tfdyno.studies.measuring import Measuring
-from tfdyno.studies.setups import Python
 from tfdyno.studies.study import Context, Study
 from tfdyno.util import streams
 from tfdyno.util.errors import BadRequest
 from tfdyno.util.files import SCRATCH_NAME
-from tfdyno.util.installation import LOCKED_VARIABLE
-from tfdyno.util.redaction import redacted
 from tfdyno.versus.request import Request
+from tfdyno.versus.setups import fingerprint_of, margin_for, python_for
 from tfdyno.workdir import invocation, outputs, paths, software
 from tfdyno.workdir.target import LOCAL
 from tfdyno.workdir.timing_lock import alone
 from tfdyno.workflow import launch
 
 _ROUNDS, _EXTRA_ROUNDS, _SMOKE_ROUNDS = 6, 10, 3
-_WIDEST_MARGIN = 0.04
 _USUAL_SECONDS = 150  # for all; only the first rounds may take longer
 _ROUND_SECONDS = 4  # of timing, shared among a setup's cases, unless the preset gives them more
 
@@ -88,7 +81,7 @@ def goal_of(config: Config, threshold: float) -> Goal:
         rounds = max(rounds, _SMOKE_ROUNDS if is_smoke else _ROUNDS)
     if "extra_replicates" in config.from_preset and not is_smoke:
         extra = _EXTRA_ROUNDS
-    return Goal(rounds, extra, min(_WIDEST_MARGIN, threshold * 0.6), CONFIDENCE)
+    return Goal(rounds, extra, margin_for(threshold), CONFIDENCE)
 
 
 def measure(
@@ -104,7 +97,7 @@ def measure(
     # A Python that will not do is refused before minutes go into the data.
     for request in (request for request in requests if request.python):
         of_job(
-            parts[0].study, None, Path(), _python_for(replace(request, requirements=[]), config, "")
+            parts[0].study, None, Path(), python_for(replace(request, requirements=[]), config, "")
         )
     written = launch.check(directory, config, outputs.VERSUS, is_local=True)
     with invocation.claim(directory, run):
@@ -140,12 +133,9 @@ def _rows(
     """The setup that was asked for, and an empty measurement for each case in it."""
     study, python = (
         part.study,
-        _python_for(_with_own(request, part, config), config, part.environment),
+        python_for(_with_own(request, part, config), config, part.environment),
     )
-    seen = of_job(study, None, Path(), python)
-    seen["hardware"]["usable_cores"] = request.cores or seen["hardware"]["usable_cores"]
-    for name in request.variables.keys() - seen["variables"].keys():  # not known to change speed
-        seen["variables"][name] = redacted(f"{name}={request.variables[name]}").partition("=")[2]
+    seen = fingerprint_of(request, study, python)
     data = Path(study.data) if study.data else None
     own = config.of_study[study.name]
     setup = setups.for_study(study, part.device, python, data, request.cores, request.name, own)
@@ -156,22 +146,3 @@ def _with_own(request: Request, part: Part, config: Config) -> Request:
     """A setup that names no Python gets the one that the study's settings name, if any."""
     own = part.study.python(config.of_study[part.study.name])
     return replace(request, python=own) if own and not request.python else request
-
-
-def _python_for(request: Request, config: Config, environment: str) -> Python:
-    """`environment` names a locked one, or is empty for the one that runs tfdyno."""
-    python = Python(request.python or sys.executable)
-    if environment and not request.python:
-        python = Python.locked(environments.provide(environment, _cache(config)))
-    executable, variables = python.executable, dict(python.variables)
-    if request.requirements:
-        executable = overlays.provide(
-            executable, request.requirements, _cache(config), config.again
-        )
-        if locked := variables.get(LOCKED_VARIABLE):
-            variables[LOCKED_VARIABLE] = f"{Path(executable).parents[1]}{os.pathsep}{locked}"
-    return Python(executable, variables | request.variables)
-
-
-def _cache(config: Config) -> Path:
-    return conda.cache_folder(config.cluster.environments)

@@ -90,6 +90,7 @@ def test_each_round_has_fresh_processes_with_all_usable_cores(job, monkeypatch):
     assert all(m.status == "ok" and len(m.calibration) == 2 for m in measurements.values())
     first, second = measurements["a"].replicates
     assert (first.round, second.round) == (1, 2) and first.timings["startup"][0] > 0
+    assert min(first.values["calibration"]) > 0 < min(first.values["parallel_copy"])
     assert second.values["answer"][0] in (int(a1), int(c1))
     assert not (job.data / ".tfdyno-scratch").exists()
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tfdyno.measure.progress import Progress, in_words
-from tfdyno.measure.timing import Budget, repeat
+from tfdyno.measure.timing import Budget, repeat, run_alone
 
 
 @pytest.fixture
@@ -84,3 +84,15 @@ def test_only_a_terminal_gets_a_line_that_is_redrawn(monkeypatch, has_terminal):
     os.close(screen)
     assert bool(re.search(rb"\rtoy: 25%, about \d+ s left\r +\rfailed", shown)) == has_terminal
     assert (b"%" in shown) == has_terminal
+
+
+def test_a_slice_waits_for_a_cache_that_is_slow_to_fill():
+    since_the_wait = []
+
+    def call():
+        time.sleep(0.0002)
+        since_the_wait.append(None)
+        return 2.0 if len(since_the_wait) < 60 else 1.0
+
+    trial = repeat(call, Budget(0.12), since_the_wait.clear)
+    assert min(run_alone(trial).steady) == pytest.approx(1, abs=0.1)

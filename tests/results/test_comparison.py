@@ -54,7 +54,7 @@ def test_a_slowdown_of_a_fifth_is_caught_9_times_in_10():
         ([0.7, 1, 1.4], (), "unclear"),
         ([9], (), "unclear"),
         (1.2, (1, 1.05), "slower"),
-        (1.2, (1, 1.3), "unclear"),
+        (1.15, (1, 1.3), "unclear"),
         (1.01, (1, 1.3), "unclear"),
         (2, (1, 1.3), "slower"),
         (1.01, (1, 1.11), "same"),

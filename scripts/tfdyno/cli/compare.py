@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from tfdyno.results.runs import Run
 
 _THRESHOLD = 12  # percent
-_WHEN_UNCLEAR = (
-    "To settle what is unclear, time both ways side by side with `tfdyno versus`, "
-    "or measure again while the machine is idle."
-)
 
 
 def add_to(commands: Any) -> None:
@@ -30,18 +26,22 @@ def add_to(commands: Any) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> int:
+    from tfdyno.report import settling
+    from tfdyno.report.changes import level_lines
     from tfdyno.results import comparison, history, losses
+    from tfdyno.results.archive import Archive
     from tfdyno.results.steadiness import cautions
     from tfdyno.results.summaries import summarise
-    from tfdyno.results.verdicts import Criteria
+    from tfdyno.results.verdicts import FASTER, Criteria
 
     unreadable: list[str] = []
-    base, new = (
-        history.latest(s.expanduser(), unreadable) for s in (arguments.base, arguments.new)
-    )
+    sources = arguments.base.expanduser(), arguments.new.expanduser()
+    base, new = (history.latest(source, unreadable) for source in sources)
     show_skipped(unreadable)
-    criteria = Criteria(arguments.threshold / 100)
-    changes = comparison.compare(summarise(base), summarise(new), criteria)
+    archive = Archive(dict.fromkeys(path for s in sources for path in history.files_beside(s)))
+    results, threshold = summarise(new), arguments.threshold / 100
+    criteria = Criteria(threshold, variations=archive.variations(new, results))
+    changes = comparison.compare(summarise(base), results, criteria)
     changes = losses.with_vanished(changes, base, new)
     checks = list(losses.lost_checks(base, new))
     if not (checks or any(change.was_compared for change in changes)):
@@ -50,7 +50,10 @@ def _compare(arguments: argparse.Namespace) -> int:
     for side, run in (("base", base), ("new", new)):
         heading.append(f"{side}: {run.machine}, run {run.name}")
         heading += (f"  {note}" for note in cautions(run.measurements))
-    return comparing.answer(changes, arguments, heading, [_WHEN_UNCLEAR], checks)
+    moved = [c.new for c in changes if c.new and (c.is_regression or c.verdict == FASTER)]
+    levels = level_lines(archive.level_changes(new, moved, threshold), archive)
+    advice = [*levels, *settling.advice(changes)]
+    return comparing.answer(changes, arguments, heading, advice, checks)
 
 
 def _why_nothing_was_compared(base: "Run", new: "Run", changes: list["Change"]) -> str:

@@ -46,8 +46,8 @@ def answer(
     advice: Sequence[str],
     lost_checks: Sequence["Check"] = (),
 ) -> int:
-    """Prints the comparison and returns the exit status. `advice` follows an unclear verdict."""
-    from tfdyno.report.changes import tally
+    """Prints the comparison and returns the exit status. `advice` follows the verdicts."""
+    from tfdyno.report.changes import pool_lines, tally
 
     if arguments.json:
         print_json(changes, arguments, lost_checks=lost_checks)
@@ -61,7 +61,7 @@ def answer(
             ),
         ]
         first = [*heading, *fingerprint_lines(changes)]
-        print_blocks([first, _verdicts(changes, advice), *_cases(changes), last], arguments)
+        print_blocks([first, pool_lines(changes), advice, *_cases(changes), last], arguments)
     return int(bool(lost_checks) or any(fails(change, arguments.strict) for change in changes))
 
 
@@ -102,10 +102,11 @@ def _as_object(change: "Change", is_strict: bool) -> JsonObject:
 
     case = change.subject.case
     row = {"case": case.key, **{column: getattr(case, column) for column in KEY_FIELDS}}
-    for side, result in (("base", change.base), ("new", change.new)):
+    sides = zip(("base", "new"), (change.base, change.new), change.seconds, strict=True)
+    for side, result, seconds in sides:
         row[f"{side}_target"] = result and result.measurement.target
         row[f"{side}_status"] = result and result.measurement.status
-        row[f"{side}_seconds"] = result and result.seconds and result.seconds.value
+        row[f"{side}_seconds"] = seconds
     return row | {
         **_judged(change),
         "regression": fails(change, is_strict),
@@ -146,14 +147,6 @@ def fingerprint_lines(changes: Sequence["Change"]) -> list[str]:
     found = [f"  {what}: {old} → {now}" for what, old, now in fingerprint_differences(changes)]
     first = "The fingerprints differ:" if found else "The fingerprints do not differ."
     return [first, *found, *method_notes(changes)]
-
-
-def _verdicts(changes: Sequence["Change"], advice: Sequence[str]) -> list[str]:
-    from tfdyno.report.changes import pool_lines
-    from tfdyno.results.comparison import pools_of
-
-    is_open = any(pool.judgement.is_open for pool in pools_of(changes))
-    return [*pool_lines(changes), *(advice if is_open else ())]
 
 
 def _cases(changes: Sequence["Change"]) -> Iterator[Block]:

@@ -175,7 +175,8 @@ def _of_studies(arguments: argparse.Namespace, requests: Sequence["Request"]) ->
     base, new = map(summarise, runs)
     changes = comparison.compare(base, new, Criteria(threshold, is_paired=True))
     has_failed = _require_an_answer(changes)
-    status = comparing.answer(changes, arguments, heading, [_WHEN_UNCLEAR])
+    is_open = any(pool.judgement.is_open for pool in comparison.pools_of(changes))
+    status = comparing.answer(changes, arguments, heading, [_WHEN_UNCLEAR] * is_open)
     is_unclear = any(pool.judgement.verdict == UNCLEAR for pool in comparison.pools_of(changes))
     is_lost = any(change.is_lost for change in changes)
     if arguments.bisect and (has_failed or is_lost or (is_unclear and not status)):

@@ -37,9 +37,9 @@ def cpu_model() -> str:
     return f"{name} ({detail})" if detail else name
 
 
-def seconds_waited_for_cores(process: int | str = "self") -> float:
-    """For which a process's threads were ready to run, and did not. 0 except on Linux."""
-    counts = map(read_system_file, Path(f"/proc/{process}/task").glob("*/schedstat"))
+def seconds_waited_for_cores() -> float:
+    """For which this process's threads were ready to run, and did not. 0 except on Linux."""
+    counts = map(read_system_file, Path("/proc/self/task").glob("*/schedstat"))
     return sum(int(text.split()[1]) for text in counts if text) / 1e9
 
 

@@ -80,6 +80,10 @@ class Failure(NamedTuple):
     cause: str = ""  # the kind of that reason, where code must tell kinds apart
 
 
+# The values of every replicate that say what the machine was like. docs/formats.md has them.
+CONTENTION, CALIBRATION, PARALLEL_COPY = "contention", "calibration", "parallel_copy"
+
+
 @dataclass
 class Replicate:
     """What one fresh process saw of one case."""

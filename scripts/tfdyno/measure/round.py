@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from tfdyno.machine.hardware import usable_cores
 from tfdyno.measure import calibration
-from tfdyno.measure.cases import MEMORY, Failure, Replicate
+from tfdyno.measure.cases import CALIBRATION, CONTENTION, MEMORY, PARALLEL_COPY, Failure, Replicate
 from tfdyno.measure.contention import Counters
 from tfdyno.measure.processes import Worker, WorkerLost
 from tfdyno.measure.tasks import Options, Setup, Task
@@ -41,12 +41,22 @@ class _Queue:
     """The unfinished tasks of the group that is being timed."""
 
     places: dict[Task, _Place]
-    calibrations: list[float] = field(default_factory=list)
+    calibrations: list[calibration.Calibration] = field(default_factory=list)
     calibrated_at: float = 0
 
 
 def _process(task: Task) -> _Process:
     return task.setup, task.process
+
+
+def _conditions(place: _Place, queue: _Queue) -> dict[str, list[float]]:
+    """The values of a replicate that say what the machine was like meanwhile."""
+    seen = {
+        CONTENTION: sorted(place.contention)[:1],
+        CALIBRATION: [each.seconds for each in queue.calibrations],
+        PARALLEL_COPY: [each.parallel_copy for each in queue.calibrations],
+    }
+    return {name: [float(f"{x:.3g}") for x in series] for name, series in seen.items() if series}
 
 
 class Round:
@@ -164,12 +174,13 @@ class Round:
             place.seconds_used += time.monotonic() - started
             if isinstance(answer, Replicate | Failure):
                 del queue.places[task]
-                if isinstance(answer, Replicate) and place.contention:
-                    answer.values["contention"] = place.contention
-                yield Outcome(task, answer, median(queue.calibrations or [0]) or None)
+                if isinstance(answer, Replicate):
+                    answer.values |= _conditions(place, queue)
+                typical = median([each.seconds for each in queue.calibrations] or [0])
+                yield Outcome(task, answer, typical or None)
             else:
                 if answer and before and (after := Counters.of(timed)):
-                    place.contention += after.share_lost_since(before)
+                    place.contention.append(after.cores_taken_since(before))
                 place.due = self._next_due(place.progress, answer)
                 place.progress = answer
                 self._on_turn(task, answer)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tfdyno.results import formatting
+from tfdyno.results.archive import Archive, LevelChange
 from tfdyno.results.comparison import Change, fingerprint_differences, pools_of
 from tfdyno.results.peers import Outlier
 from tfdyno.results.pools import Pool
@@ -17,6 +18,7 @@ METHODS_DIFFER = (
     "The method differs: one side is from before cases were timed in slices, "
     "so a small change may be tfdyno's own."
 )
+_MOST_LEVELS = 5
 _TENFOLD = 9  # as a share more
 _LOST, _NOT_COMPARED = "no longer working", "not compared"
 _NOTABLE = (_LOST, SLOWER, FASTER)
@@ -93,12 +95,8 @@ def method_notes(changes: Sequence[Change]) -> list[str]:
 
 def cells(change: Change) -> list[str]:
     """A change as a table row under HEADINGS."""
-
-    def seconds(result: Result | None) -> str:
-        return formatting.duration(result.seconds.value if result and result.seconds else None)
-
     ratio = formatting.figure(change.ratio.value if change.ratio else None)
-    sides = seconds(change.base), seconds(change.new)
+    sides = map(formatting.duration, change.seconds)
     return [name(change), outcome(change), *sides, ratio, formatting.interval(change.ratio)]
 
 
@@ -125,6 +123,30 @@ def finding(changes: Sequence[Change]) -> str | None:
         causes = list(dict.fromkeys(what for what, _, _ in differences))
         return f"{text} Look first at what changed: {', '.join(causes[:4])}."
     return f"{text} The fingerprint is the same, so look for other load, heat or power settings."
+
+
+def level_lines(found: Sequence[LevelChange], archive: Archive) -> list[str]:
+    """A line for each of the latest runs at which cases changed their level."""
+    by_run: dict[str, list[LevelChange]] = {}
+    for change in found:
+        by_run.setdefault(change.run, []).append(change)
+    lines = []
+    for run, own in list(by_run.items())[:_MOST_LEVELS]:
+        largest = max(own, key=lambda change: Estimate(change.ratio).factor)
+        text = (
+            f"From the run of {formatting.started(run)} on ({run}), "
+            f"{_on_targets(largest.result.case.key, largest.result)} "
+            f"took {formatting.figure(largest.ratio)}× the time"
+        )
+        text += f", and {counted(len(own) - 1, 'other case')} changed too." if own[1:] else "."
+        differences = archive.differences_at(largest)
+        if differences:
+            causes = [f"{what}: {old} → {now}" for what, old, now in differences]
+            text += f" What changed there: {first_few(causes, 6)}."
+        elif differences is not None:
+            text += " The fingerprint stayed the same, so look for load, heat or power settings."
+        lines.append(text)
+    return lines
 
 
 def outlier_finding(outliers: Sequence[Outlier]) -> str | None:

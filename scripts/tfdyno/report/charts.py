@@ -1,7 +1,7 @@
 """Vega-Lite charts, rendered here to SVG so that the page needs no script."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,8 @@ from tfdyno.util.text import escaped
 
 # These differ in lightness as well as in hue. Each bar also has its name beside it.
 HIGHLIGHT, PLAIN, CEILING, INK = "#2f74b5", "#9dbfdd", "#d4d4d4", "#1c1c1c"
-_WIDTH = 220
+_MARK, _DAY = "#b3400c", {"field": "day"}
+_WIDTH, _HEIGHT = 220, 90
 _MOST_DOTS = 60
 _DESCRIBED_MARK = re.compile(r'<path (aria-label="([^"]*)"[^>]*?)/>')
 _STYLE = {
@@ -82,8 +83,11 @@ def rate_bars(bars: Sequence[Bar], unit: str, direction: str = "more is faster")
     return draw(values, layers, {"y": y}, _WIDTH, {"step": 22})
 
 
-def trend_line(rates: dict[str, float], unit: str) -> Markup:
-    """A line chart of `rates` by run, oldest first, evenly spaced since runs come in bursts."""
+def trend_line(rates: dict[str, float], unit: str, marked: Collection[str] = ()) -> Markup:
+    """A line chart of `rates` by run, oldest first, evenly spaced since runs come in bursts.
+
+    The runs in `marked` begin a new level.
+    """
     values = [
         {"at": at, "rate": rate, "description": f"{started(run)}: {formatting.figure(rate)} {unit}"}
         for at, (run, rate) in enumerate(rates.items(), start=1)
@@ -106,7 +110,21 @@ def trend_line(rates: dict[str, float], unit: str) -> Markup:
     if len(values) <= _MOST_DOTS:
         dots = {"type": "circle", "color": HIGHLIGHT, "size": 50, "opacity": 1}
         layers.append({"mark": dots, "encoding": {"description": {"field": "description"}}})
-    return draw(values, layers, {"x": x, "y": y}, 280, 90)
+    starts = [
+        {"at": at, "description": f"the level changed at {started(run)}", "day": started(run)[:10]}
+        for at, run in enumerate(rates, start=1)
+        if run in marked
+    ]
+    if starts:
+        rule = {"type": "rule", "color": _MARK, "strokeWidth": 2, "strokeDash": [4, 3]}
+        label = {"type": "text", "color": _MARK, "dy": -7, "aria": False}
+        top: JsonObject = {"y": {"value": 0}}
+        whole = top | {"y2": {"value": _HEIGHT}, "description": {"field": "description"}}
+        layers += [
+            {"data": {"values": starts}, "mark": rule, "encoding": whole},
+            {"data": {"values": starts[-1:]}, "mark": label, "encoding": top | {"text": _DAY}},
+        ]
+    return draw(values, layers, {"x": x, "y": y}, 280, _HEIGHT)
 
 
 def draw(values: Any, layers: Any, encoding: Any, width: int, height: Any) -> Markup:

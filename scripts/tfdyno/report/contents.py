@@ -7,7 +7,7 @@ import pandas as pd
 
 from tfdyno.report import all_gpus, changes, health
 from tfdyno.results import steadiness, table
-from tfdyno.results.archive import Archive
+from tfdyno.results.archive import Archive, LevelChange
 from tfdyno.results.comparison import Change
 from tfdyno.results.links import narrower_than_peers
 from tfdyno.results.peers import Outlier, against_peers, find_outliers
@@ -32,6 +32,7 @@ class Contents:
     rows: pd.DataFrame  # the results as a table, with each Result in the column `result`
     detailed: dict[str, list[Result]]  # the targets whose every case is shown
     changes: list[Change]
+    level_changes: list[LevelChange]  # of the detailed targets
     against_peers: dict[str, list[Change]]  # by target
     outliers: list[Outlier]
     checkups: dict[str, health.Checkup]  # of the detailed targets
@@ -89,6 +90,7 @@ def gather(run: Run, archive: Archive | None = None) -> Contents:
         table.of_results(table.rows_of(run, results)).assign(result=pd.Series(results)),
         detailed,
         changed,
+        archive.level_changes(run, [result for own in detailed.values() for result in own]),
         compared,
         outliers,
         checkups,

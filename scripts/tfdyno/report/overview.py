@@ -13,6 +13,7 @@ from tfdyno.studies.presentation import Section, sections_of
 
 _MOST_MACHINES = 20
 _MOST_TRENDS = 12
+_MOST_OTHERS = 4  # of those trends, for cases that are no headline
 _MOST_BARS = 12  # for one machine's targets
 
 
@@ -64,14 +65,21 @@ def _worth_a_bar(targets: dict[str, list[Result]], first: list[str]) -> dict[str
 
 
 def trends(contents: Contents) -> dict[str, Markup]:
-    """A chart of each headline case over the runs of the history, by caption."""
+    """By caption, a chart over the history of each headline case, and of others that changed."""
     subjects = [r for own in contents.detailed.values() for r in headlines(own, contents.sections)]
+    marks: dict[int, list[str]] = {}
+    for change in contents.level_changes:
+        marks.setdefault(id(change.result), []).append(change.run)
+    changed = [r for r in contents.results if id(r) in marks and not any(r is s for s in subjects)]
+    subjects = sorted([*subjects, *changed[:_MOST_OTHERS]], key=lambda r: id(r) not in marks)
     series = [pair for pair in contents.archive.trends(contents.run, subjects) if len(pair[1]) > 1]
     drawn = {}
     for result, rates in series[:_MOST_TRENDS]:
         place = f"{result.measurement.target}: " if len(contents.detailed) > 1 else ""
         caption = place + _caption(result.case, contents.sections)
-        drawn[caption] = charts.trend_line(rates, result.unit)
+        if caption in drawn or any(result is other for other in changed):
+            caption = place + result.case.key
+        drawn[caption] = charts.trend_line(rates, result.unit, marks.get(id(result), ()))
     return drawn
 
 

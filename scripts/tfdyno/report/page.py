@@ -36,6 +36,7 @@ def render(contents: Contents) -> str:
         differences=fingerprint_differences(contents.changes),
         side_by_side=side_by_side,
         left_out=left_out,
+        level_lines=changes.level_lines(contents.level_changes, contents.archive),
         trends=overview.trends(contents),
         problems=problems(run),
         machines=machine.describe(run),

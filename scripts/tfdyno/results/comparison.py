@@ -6,13 +6,13 @@ from fnmatch import fnmatchcase
 
 from tfdyno.machine.fingerprint import facts
 from tfdyno.measure.cases import FAILED, OK
-from tfdyno.results import pools, steadiness
+from tfdyno.results import pools
 from tfdyno.results.comparability import differences, terms_of, why_not_comparable
 from tfdyno.results.pools import Pool
 from tfdyno.results.runs import IN_USE, Measurement
 from tfdyno.results.statistics import Estimate
-from tfdyno.results.summaries import Result, by_target
-from tfdyno.results.verdicts import SAME, SLOWER, Criteria, Judgement, judge_times
+from tfdyno.results.summaries import Pair, Result, by_target
+from tfdyno.results.verdicts import SAME, SLOWER, Criteria, Judgement
 
 _CARRIED_OVER = "it was not measured again"
 _USUAL = Criteria()
@@ -26,6 +26,17 @@ class Change(Judgement):
     new: Result | None
     is_lost: bool = False  # it worked before, and no longer does
     pool: Pool | None = None  # the verdict of its study and device, if it was measured again
+    is_of_undisturbed: bool = False
+
+    @property
+    def seconds(self) -> tuple[float | None, ...]:
+        """The base's time and the new one, of which `ratio` is the ratio."""
+        return tuple(
+            (side.undisturbed.seconds if self.is_of_undisturbed else side.time)
+            if side and side.seconds
+            else None
+            for side in (self.base, self.new)
+        )
 
     @property
     def subject(self) -> Result:
@@ -78,7 +89,7 @@ def with_pools(changes: Sequence[Change], criteria: Criteria = _USUAL) -> list[C
         for at, change in enumerate(changes)
         if change.base and change.new and change.ratio and change.was_compared
     }
-    by_place: dict[tuple[str, ...], list[pools.Pair]] = {}
+    by_place: dict[tuple[str, ...], list[Pair]] = {}
     for pair in pairs.values():
         by_place.setdefault(pools.place_of(pair), []).append(pair)
     pooled = {place: pools.pool(members, criteria) for place, members in by_place.items()}
@@ -120,8 +131,8 @@ def judge(base: Result | None, new: Result | None, criteria: Criteria = _USUAL) 
         return replace(change, reason=obstacle)
     if before.replicates == after.replicates:
         return replace(change, verdict=SAME, ratio=Estimate(1, 1, 1), reason=_CARRIED_OVER)
-    drift = steadiness.drift(before.calibration, after.calibration)
-    return replace(change, **vars(judge_times(base.by_round, new.by_round, drift, criteria)))
+    found = pools.judge_together([(base, new)], criteria)
+    return replace(change, **vars(found), is_of_undisturbed=criteria.allows_for_drift)
 
 
 def fingerprint_differences(changes: Sequence[Change]) -> list[tuple[str, str, str]]:
@@ -131,11 +142,11 @@ def fingerprint_differences(changes: Sequence[Change]) -> list[tuple[str, str, s
         if change.base and change.new:
             old, new = change.base.measurement, change.new.measurement
             if old.fingerprint and new.fingerprint:
-                found |= dict.fromkeys(_known_differences(old, new))
+                found |= dict.fromkeys(known_differences(old, new))
     return list(found)
 
 
-def _known_differences(old: Measurement, new: Measurement) -> Iterator[tuple[str, str, str]]:
+def known_differences(old: Measurement, new: Measurement) -> Iterator[tuple[str, str, str]]:
     """Leaves out a fact that one side did not record, since that is unknown and not changed."""
     before, after = (facts(m.fingerprint, m.case.study, m.shared) for m in (old, new))
     for name, was, now in differences(before, after):

@@ -76,6 +76,12 @@ def files_in(source: Path) -> list[Path]:
     return files
 
 
+def files_beside(source: Path) -> list[Path]:
+    """All run files of the history that a source is, or belongs to."""
+    folder = source.absolute().parent
+    return files_in(folder if source.is_file() and folder.name == FOLDER else source)
+
+
 def latest(source: Path, unreadable: list[str]) -> Run:
     """The newest run of a source. Adds to `unreadable` why older files cannot be read."""
     work = source.absolute().parent if source.absolute().name == FOLDER else source

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tfdyno.results.comparison import Change, judge
 from tfdyno.results.summaries import Result
-from tfdyno.results.verdicts import SLOWER, USUAL_THRESHOLD
+from tfdyno.results.verdicts import SLOWER, USUAL_THRESHOLD, Criteria
 
 # One slow case among dozens may be chance. A fault slows many of a study's cases on a device.
 _SHARE_OF_CASES = 0.25
@@ -41,7 +41,7 @@ def against_peers(results: Sequence[Result]) -> dict[str, list[Change]]:
         group.sort(key=lambda result: result.time)
         standard = _standard(group)
         for at, result in enumerate(group):
-            change = judge(group[standard + (at <= standard)], result)
+            change = judge(group[standard + (at <= standard)], result, Criteria(as_timed=True))
             changes.setdefault(result.measurement.target, []).append(change)
     return changes
 

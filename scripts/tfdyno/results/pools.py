@@ -4,11 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
-from tfdyno.results import steadiness
-from tfdyno.results.summaries import Result
+from tfdyno.results import drift, steadiness
+from tfdyno.results.summaries import Pair
 from tfdyno.results.verdicts import SAME, SLOWER, Criteria, Judgement, judge_times
-
-Pair = tuple[Result, Result]  # the base and the new result of one case
 
 
 @dataclass(frozen=True)
@@ -27,12 +25,18 @@ def place_of(pair: Pair) -> tuple[str, ...]:
     return *targets, case.study, case.device, case.backend
 
 
-def pool(pairs: Sequence[Pair], criteria: Criteria) -> Pool:
+def judge_together(pairs: Sequence[Pair], criteria: Criteria) -> Judgement:
     """Cases share their workers and their moment, so a whole round is one observation."""
+    if criteria.allows_for_drift:
+        return drift.judge(pairs, criteria)
     sides = list(zip(*pairs, strict=True))
     base, new = (_by_round(result.by_round for result in side) for side in sides)
     calibrations = (_by_round(result.measurement.calibration for result in side) for side in sides)
-    judgement = judge_times(base, new, steadiness.drift(*calibrations), criteria)
+    return judge_times(base, new, steadiness.drift(*calibrations), criteria)
+
+
+def pool(pairs: Sequence[Pair], criteria: Criteria) -> Pool:
+    judgement = judge_together(pairs, criteria)
     lost = "" if criteria.is_paired else _lost_cores(pairs[0])
     if lost and judgement.verdict not in (SAME, SLOWER):
         # Beside another program, one thread can even beat two that wait for each other.

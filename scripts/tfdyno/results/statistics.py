@@ -67,6 +67,19 @@ class Contrast:
         spread = sum(e**2 / (len(logs) - 1) for e, logs in zip(errors, samples, strict=True))
         return cls(centre, math.sqrt(sum(errors)), sum(errors) ** 2 / spread, drift)
 
+    @classmethod
+    def pooled(
+        cls, numerators: Sequence[float], denominators: Sequence[float], drift: float
+    ) -> "Contrast":
+        """Student's estimate, which still serves where one side has only two values."""
+        welch, sides = cls.of(numerators, denominators, drift), (numerators, denominators)
+        if not welch.freedom:
+            return welch
+        freedom = sum(len(side) - 1 for side in sides)
+        squares = sum(variance(map(math.log, side)) * (len(side) - 1) for side in sides)
+        error = math.sqrt(squares / freedom * sum(1 / len(side) for side in sides))
+        return replace(welch, error=error, freedom=freedom)
+
     def margin(self, confidence: float) -> float:
         tail = (1 + confidence) / 2
         margin = math.hypot(stdtrit(self.freedom, tail) * self.error, ndtri(tail) * self.drift)

@@ -16,7 +16,7 @@ def spreads(measurements: Iterable[Measurement]) -> dict[tuple[str, str], float]
         timings.setdefault((measurement.target, measurement.run), set()).update(
             measurement.calibration
         )
-    return {place: _spread(sorted(times)) for place, times in timings.items() if times}
+    return {place: spread(times) for place, times in timings.items() if times}
 
 
 def drift(base: Sequence[float], new: Sequence[float]) -> float:
@@ -24,24 +24,28 @@ def drift(base: Sequence[float], new: Sequence[float]) -> float:
 
     It is judged from the calibration's times near each side's own timings.
     """
-    sides = map(sorted, filter(None, (base, new)))
-    return math.hypot(*(math.log1p(_spread(times)) * _DRIFT_A_SPREAD for times in sides))
+    return drift_of(spread(base), spread(new))
+
+
+def drift_of(*spreads: float) -> float:
+    return math.hypot(*map(math.log1p, spreads)) * _DRIFT_A_SPREAD
 
 
 def cautions(measurements: Iterable[Measurement]) -> Iterator[str]:
     worst: dict[str, float] = {}
-    for (target, _), spread in spreads(measurements).items():
-        worst[target] = max(spread, worst.get(target, 0))
-    for target, spread in worst.items():
-        if spread > STEADY:
+    for (target, _), share in spreads(measurements).items():
+        worst[target] = max(share, worst.get(target, 0))
+    for target, share in worst.items():
+        if share > STEADY:
             yield (
                 f"{'The machine' if target == 'local' else target} was not steady: the time of a "
-                f"fixed workload varied by {spread:.0%}. That cancels between cases that took "
+                f"fixed workload varied by {share:.0%}. That cancels between cases that took "
                 "turns, but blurs a comparison with another run."
             )
 
 
-def _spread(times: list[float]) -> float:
+def spread(times: Iterable[float]) -> float:
     """Drops the fastest and slowest tenth, since a long run always has an outlier."""
-    outer = len(times) // 10
-    return times[-1 - outer] / times[outer] - 1
+    ordered = sorted(times) or [1]
+    outer = len(ordered) // 10
+    return ordered[-1 - outer] / ordered[outer] - 1

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 
 from tfdyno.measure.cases import LABEL, OK, Case, Note
-from tfdyno.results import steadiness
+from tfdyno.results import conditions, steadiness
+from tfdyno.results.conditions import Undisturbed
 from tfdyno.results.runs import Measurement, Run
 from tfdyno.results.statistics import Contrast, Estimate, geometric_mean
 
@@ -31,6 +32,7 @@ class Result:
     noise: float = 0  # the calibration's spread, if the machine was not steady
     metrics: dict[str, float | None] = field(default_factory=dict)
     reference: "Result | None" = None  # if that has figures too
+    undisturbed: Undisturbed = field(default_factory=Undisturbed)
 
     @property
     def case(self) -> Case:
@@ -94,11 +96,15 @@ class Result:
         return replace(ratio.estimate(), noise=max(self.noise, other.noise) * (not self.is_sliced))
 
 
+Pair = tuple[Result, Result]  # the base and the new result of one case
+
+
 def summarise(run: Run) -> list[Result]:
     results = [summarise_one(measurement) for measurement in run.measurements]
     measured = {(r.measurement.target, r.case.key): r for r in results if r.seconds}
     spreads = steadiness.spreads(run.measurements)
-    for result in results:
+    for result, undisturbed in zip(results, conditions.of_each(run.measurements), strict=True):
+        result.undisturbed = undisturbed
         spread = spreads.get((result.measurement.target, result.measurement.run), 0)
         result.noise = spread if spread > steadiness.STEADY else 0
     for (target, _), result in measured.items():

@@ -1,4 +1,4 @@
-"""The time of a report and of a table over many runs, as a ratio to only parsing their JSON.
+"""What a long history adds to a run, as a ratio to only parsing its JSON.
 
 The runs are copies of a work directory's latest one, each with other timings.
 """
@@ -18,6 +18,14 @@ from tfdyno.results import history
 _PARSE = (
     "import json, pathlib, sys\nfor p in pathlib.Path(sys.argv[1]).iterdir(): json.load(p.open())"
 )
+# A run's last two steps, which are the ones that read the history.
+_PUBLISH = """
+from pathlib import Path
+from tfdyno.workdir import publishing
+newest = max(Path("history").iterdir())
+publishing.write_tables(newest)
+publishing.write_report(newest)
+"""
 _LOAD = "import sys, tfdyno; tfdyno.results.load(sys.argv[1])"
 
 
@@ -42,24 +50,29 @@ def main() -> None:
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as name:
-        folder, page = Path(name, "history"), Path(name, "report.html")
-        write_copies(arguments.directory, folder, arguments.runs)
-        megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+        long, short = Path(name, "long"), Path(name, "short")
+        write_copies(arguments.directory, long / "history", arguments.runs)
+        write_copies(arguments.directory, short / "history", 2)
+        megabytes = sum(path.stat().st_size for path in long.glob("history/*")) / 1e6
 
-        def seconds(*words: object) -> float:
-            command = [sys.executable, *map(str, words)]
-            return time_call(lambda: subprocess.check_output(command))
+        def seconds(code: str, work: Path = long) -> float:
+            command = [sys.executable, "-c", code, "history"]
+            return time_call(
+                lambda: subprocess.run(command, cwd=work, check=True, capture_output=True)
+            )
 
+        times = {"the tables and the report, the first time": seconds(_PUBLISH)}
         jobs = {
-            "parsing their JSON": ("-c", _PARSE, folder),
-            "a report": ("-m", "tfdyno", "report", folder, "--output", page),
-            "the table of history.csv": ("-c", _LOAD, folder),
+            "parsing their JSON": (_PARSE, long),
+            "the tables and the report": (_PUBLISH, long),
+            "the same with a history of two runs": (_PUBLISH, short),
         }
-        rounds = [[seconds(*words) for words in jobs.values()] for _ in range(3)]
+        rounds = [[seconds(*job) for job in jobs.values()] for _ in range(3)]
+        times |= zip(jobs, map(median, zip(*rounds, strict=True)), strict=True)
+        times["results.load"] = seconds(_LOAD)
     print(f"{arguments.runs:,} runs, {megabytes:.0f} MB")
-    times = list(map(median, zip(*rounds, strict=True)))
-    for job, time in zip(jobs, times, strict=True):
-        print(f"{job}: {time:.1f} s, {time / times[0]:.1f} times the parsing")
+    for job, time in times.items():
+        print(f"{job}: {time:.1f} s, {time / times['parsing their JSON']:.1f} times the parsing")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Each case's time in slices among its group, as a ratio to its time without interruption.
 
-Both are taken in the same round. Needs tfdyno[all], and a work directory with its data.
+Both are taken in the same round. Needs tfdyno[all], and a work directory that has a run.
 """
 
 import argparse
@@ -15,9 +15,11 @@ from tfdyno.machine.hardware import usable_cores
 from tfdyno.measure.cases import Replicate
 from tfdyno.measure.round import Group, Round
 from tfdyno.measure.tasks import Options, Task
-from tfdyno.results import formatting
+from tfdyno.report.contents import headlines
+from tfdyno.results import formatting, history
 from tfdyno.results.statistics import geometric_mean
 from tfdyno.studies import STUDIES, setups
+from tfdyno.studies.presentation import analyse, sections_of
 from tfdyno.studies.study import Context, Study
 from tfdyno.util.files import SCRATCH_NAME
 
@@ -56,6 +58,8 @@ def main() -> None:
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     arguments = parser.parse_args()
     os.chdir(arguments.directory)
+    run = history.latest(Path(), [])
+    headline_keys = {r.case.key for r in headlines(analyse(run), sections_of(run))}
 
     for study in map(STUDIES.__getitem__, arguments.studies):
         options = Options(scratch=SCRATCH, log=os.open(os.devnull, os.O_WRONLY))
@@ -63,8 +67,10 @@ def main() -> None:
         whole = geometric_mean([mean(ratios.values()) for ratios in rounds])
         print(f"{study.name}: {formatting.times(whole)} over {len(rounds[0])} cases", flush=True)
         by_case = {key: geometric_mean([ratios[key] for ratios in rounds]) for key in rounds[0]}
-        for key in sorted(by_case, key=lambda key: -by_case[key].factor)[:3]:
-            print(f"  {key}: {formatting.times(by_case[key])}", flush=True)
+        furthest = sorted(by_case, key=lambda key: -by_case[key].factor)[:3]
+        for key in dict.fromkeys([*furthest, *(key for key in by_case if key in headline_keys)]):
+            label = ", a headline" * (key in headline_keys)
+            print(f"  {key}{label}: {formatting.times(by_case[key])}", flush=True)
 
 
 if __name__ == "__main__":

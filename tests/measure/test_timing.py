@@ -86,13 +86,15 @@ def test_only_a_terminal_gets_a_line_that_is_redrawn(monkeypatch, has_terminal):
     assert (b"%" in shown) == has_terminal
 
 
-def test_a_slice_waits_for_a_cache_that_is_slow_to_fill():
-    since_the_wait = []
+@pytest.mark.parametrize("filling", [0.02, 0.08, 0.12])
+def test_a_slice_waits_for_a_cache_that_is_slow_to_fill(monkeypatch, filling):
+    clock = {"now": 0.0, "turn": 0.0}
 
     def call():
-        time.sleep(0.0002)
-        since_the_wait.append(None)
-        return 2.0 if len(since_the_wait) < 60 else 1.0
+        seconds = 0.001 * max(1, 2 - (clock["now"] - clock["turn"]) / filling)
+        clock["now"] += seconds
+        return seconds
 
-    trial = repeat(call, Budget(0.12), since_the_wait.clear)
-    assert min(run_alone(trial).steady) == pytest.approx(1, abs=0.1)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock["now"])
+    trial = repeat(call, Budget(0.3), lambda: clock.update(turn=clock["now"]))
+    assert run_alone(trial).steady == pytest.approx([0.001] * 3, rel=0.05)

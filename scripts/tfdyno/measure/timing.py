@@ -14,7 +14,7 @@ SLICE_SECONDS = 0.1
 _MOST_STRETCH = 5
 _COLD = 1.05  # times as long as a warm call
 _FEWEST_TO_WARM = 20  # calls in a slice; longer ones work on more than a cache holds
-_MOST_WARMING = 4  # times a slice's length
+_STRETCHES = (1, 2, 4)  # times a slice's length, while its calls still get faster
 # A case at work. It yields 0 once it is set up, and after each slice the share of its timing that
 # is done. Once it has yielded 1, it may run beside other work, so it must time nothing more.
 Trial = Generator[float, None, Replicate]
@@ -105,14 +105,12 @@ def repeat(
             while clock() - started < slices.lead_in:
                 timed_call()
             calls = [timed_call()]
-        half_a_call, length, cold = calls[0] / 2, slices.length, 0
-        while True:
-            while clock() - started + half_a_call < length:
+        for stretch in _STRETCHES:
+            while clock() - started + calls[0] / 2 < slices.length * stretch:
                 calls.append(timed_call())
-            if length == slices.length:
+            if stretch == 1:  # waiting for a cache must not cost the case a slice
                 spent += clock() - started
-            cold, length = _cold_quarters(calls), length * 2
-            if cold < 3 or length > _MOST_WARMING * slices.length:
+            if (cold := _cold_quarters(calls)) < 3:
                 break
         warm = calls[len(calls) * cold // 4 :]
         slices.add(sum(warm), len(warm))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SHORTEST = 2  # runs on a level, since one alone may be a bad night
+_UNUSUAL = 3  # steps that are not taken for noise: into a bad night, out of it, and a change
 _RARE = 5  # standard errors. A long history has thousands of places to try
 _SIGMA_A_STEP = math.sqrt(math.pi) / 2  # of normal noise, by its mean step from one to the next
 
@@ -19,7 +20,8 @@ def changes(rates: Sequence[float], threshold: float) -> list[tuple[int, float]]
     # A median of three takes out a single outlier, and leaves a step where it is.
     padded = np.concatenate([logs[1:2], logs, logs[-2:-1]])
     smooth = np.median([padded[:-2], padded[1:-1], padded[2:]], axis=0)
-    noise = _SIGMA_A_STEP * float(np.sort(np.abs(np.diff(logs)))[:-1].mean())
+    usual = np.sort(np.abs(np.diff(logs)))[: -min(_UNUSUAL, len(logs) // 3)]
+    noise = _SIGMA_A_STEP * float(usual.mean()) * (1 + 12 / len(logs))  # few steps show little
     edges = [0, *sorted(_splits(smooth, max(noise, 1e-9), smallest)), len(rates)]
     levels = [float(np.median(level)) for level in np.split(logs, edges[1:-1])]
     steps = zip(edges[1:], levels, levels[1:], strict=False)

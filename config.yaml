@@ -14,6 +14,7 @@ replicates: null # rounds, each in fresh processes; an interval needs 2 (preset)
 # the most further rounds where an interval is wide; 0 if you set replicates (preset)
 extra_replicates: null
 timeout: null # seconds after which one replicate of a case fails (preset)
+wait_for_quiet: null # the most seconds to wait for another program's burst of work to end (preset)
 again: false # measure the chosen studies even if their results are valid
 
 data:

@@ -2,10 +2,16 @@ import os
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
-from tfdyno.measure import contention
+from support import plant
+from tfdyno.machine.hardware import usable_cores
+from tfdyno.measure import contention, rounds
+from tfdyno.measure.cases import Case
+from tfdyno.measure.precision import Goal
+from tfdyno.measure.tasks import Options, Setup, Task
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
 
@@ -29,3 +35,55 @@ def test_a_busy_neighbour_counts():
         after = contention.Counters.of(worker.pid)
         worker.communicate(b"\n")
     assert after.cores_taken_since(before) * (after.clock - before.clock) > 0.15
+
+
+# Its set-up starts a burst on every core, and its slice notes whether that is over.
+RUNNER = b"""
+import os, pathlib, subprocess, time
+from tfdyno.measure.cases import Replicate
+
+def measure(case, data):
+    for core in range(case.settings["cores"]):
+        subprocess.run(["setsid", "-f", "sh", "-c", "timeout 1 yes >/dev/null; touch over"])
+    time.sleep(0.3)
+    yield 0
+    seen = [float(os.path.exists("over"))]
+    yield 1
+    return Replicate({"steady": [1.0]}, 1, "", "cpu", values={"over": seen})
+"""
+
+
+def test_a_slice_waits_for_the_end_of_a_burst(tmp_path):
+    plant(tmp_path / "bursting.py", RUNNER)
+    python = Setup.of_runner("bursting", variables={"PYTHONPATH": str(tmp_path)})
+    setup = Setup(python.command, python.variables, tmp_path)
+    task = Task(Case("toy", "a", "x", "cpu", "1", settings={"cores": usable_cores()}), setup)
+    series = rounds.measure([task], Goal(1), Options(wait_for_quiet=2))[task]
+    assert series.replicates[0].values["over"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("burst", "lull", "longest", "least", "most"),
+    [
+        (0, 1, 10, 0, 0),
+        (1, 1, 0, 0, 0),
+        (1, 3, 10, 25, 40),
+        (9, 1, 10, 100, 120),  # sitting them all out would take 900 s
+        (1, 0, 10, 10, 11),
+    ],
+)
+def test_waiting_has_limits(monkeypatch, burst, lull, longest, least, most):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def cores_taken(seconds):
+        clock.now += seconds
+        return usable_cores() * (clock.now % (burst + lull) < burst)
+
+    monkeypatch.setattr(contention, "time", clock)
+    monkeypatch.setattr(contention.Waiter, "_cores_taken_now", lambda self: cores_taken(1 / 16))
+    waiter = contention.Waiter(longest)
+    for _ in range(800):
+        if waiter.is_due:
+            waiter.wait()
+        waiter.notice(cores_taken(1 / 8))
+    assert least <= clock.now - 100 <= most

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from tfdyno.machine.hardware import usable_cores
 from tfdyno.measure import calibration
 from tfdyno.measure.cases import CALIBRATION, CONTENTION, MEMORY, PARALLEL_COPY, Failure, Replicate
-from tfdyno.measure.contention import Counters
+from tfdyno.measure.contention import Counters, Waiter
 from tfdyno.measure.processes import Worker, WorkerLost
 from tfdyno.measure.tasks import Options, Setup, Task
 
@@ -67,6 +67,7 @@ class Round:
         on_turn: Callable[[Task, float], None] = lambda task, progress: None,
         only_steady: bool = False,
         calibrate_every: float = 0.6,  # seconds
+        waiter: Waiter | None = None,
     ) -> None:
         """`on_turn` is told a task's progress, at a moment when nothing is being timed.
 
@@ -75,6 +76,7 @@ class Round:
         self._options, self._on_turn, self._calibrate_every = options, on_turn, calibrate_every
         self._extra_settings = {"only_steady": True} if only_steady else {}
         self._random = random.Random(f"{options.seed} {number}")
+        self._waiter = waiter or Waiter()
         self._workers: dict[_Process, Worker] = {}
 
     def __enter__(self) -> Self:
@@ -128,9 +130,10 @@ class Round:
             if timed := [task for task, place in places.items() if (place.progress or 0) < 1]:
                 task = min(timed, key=lambda task: places[task].due)
                 self._pause_all_but(_process(task))
-                is_due = time.monotonic() - queue.calibrated_at > self._calibrate_every
-                if is_due and places[task].progress is not None:
-                    self._calibrate(queue)
+                if places[task].progress is not None:
+                    self._wait_for_quiet()
+                    if time.monotonic() - queue.calibrated_at > self._calibrate_every:
+                        self._calibrate(queue)
                 yield from self._give_turns(queue, [task])
             else:  # only the checks are left, so every worker may go at once
                 while places and len(queue.calibrations) < _FEWEST_CALIBRATIONS:
@@ -179,8 +182,9 @@ class Round:
                 typical = median([each.seconds for each in queue.calibrations] or [0])
                 yield Outcome(task, answer, typical or None)
             else:
-                if answer and before and (after := Counters.of(timed)):
-                    place.contention.append(after.cores_taken_since(before))
+                if before and (after := Counters.of(timed)):
+                    self._waiter.notice(taken := after.cores_taken_since(before))
+                    place.contention += [taken] * bool(answer)
                 place.due = self._next_due(place.progress, answer)
                 place.progress = answer
                 self._on_turn(task, answer)
@@ -201,6 +205,12 @@ class Round:
         for other in (other for other in queue.places if _process(other) == _process(task)):
             queue.places[other] = self._first_place()
         return Outcome(task, error.failure)
+
+    def _wait_for_quiet(self) -> None:
+        """Before every task's slices alike, or the others of its group would seem slower."""
+        if self._waiter.is_due:
+            self._pause_all_but(None)
+            self._waiter.wait()
 
     def _calibrate(self, queue: _Queue) -> None:
         self._pause_all_but(None)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tfdyno.measure.cases import OK, PENDING, Failure
+from tfdyno.measure.contention import Waiter
 from tfdyno.measure.precision import Goal
 from tfdyno.measure.progress import Progress
 from tfdyno.measure.round import Group, Outcome, Round
@@ -31,7 +32,7 @@ def measure(
     progress = progress or Progress("", lambda line: None)
     _clear_scratch(options)  # of what a killed caller left
     try:
-        _Rounds(series, goal, options, progress, on_change).run()
+        _Rounds(series, goal, options, progress, on_change, Waiter(options.wait_for_quiet)).run()
     finally:
         progress.close()
         _clear_scratch(options)
@@ -57,6 +58,7 @@ class _Rounds:
     options: Options
     progress: Progress
     on_change: Callable[[Task, Series], None]
+    waiter: Waiter
     _costs: dict[str, float] = field(default_factory=dict)  # seconds of each group's last round
     _dropped_seconds: float = 0  # that went into timings which were dropped
 
@@ -136,7 +138,8 @@ class _Rounds:
         if may_compile and options.timeout:
             options = replace(options, timeout=options.timeout + options.compile_seconds)
         dropped: list[Task] = []
-        with Round(options, number, note, only_steady=number > self.goal.whole_rounds) as fresh:
+        only_steady = number > self.goal.whole_rounds
+        with Round(options, number, note, only_steady, waiter=self.waiter) as fresh:
             for group in fresh.in_order(list(_grouped(due).values())):
                 started = time.monotonic()
                 outcomes: Iterable[Outcome] = fresh.measure(group)

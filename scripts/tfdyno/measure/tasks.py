@@ -75,3 +75,4 @@ class Options:
     # them, it timed the compiler, and is repeated. That round gets `compile_seconds` more time.
     compiled_files: Callable[[], set[Path]] | None = None
     compile_seconds: float = 0
+    wait_for_quiet: float = 0  # the most seconds for which other programs may hold up a slice

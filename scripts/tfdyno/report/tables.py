@@ -21,6 +21,7 @@ from tfdyno.util.text import escaped
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # A result that is still valid is carried over into each later run's file, but has one row.
 _KEY = [table.columns_with(()).index(name) for name in ("run", "target", "case")]
+_Values = list[str | float | bool | None]
 
 
 class _Part(NamedTuple):
@@ -29,7 +30,7 @@ class _Part(NamedTuple):
     name: str
     follows: str
     columns: list[str]
-    rows: list[list[str | float | bool | None]]
+    rows: list[_Values]
 
 
 def of_run(run: Run) -> pd.DataFrame:
@@ -60,13 +61,13 @@ def write_history_csv(files: Iterable[Path], path: Path, cache_in: Path) -> None
         _write(*_joined(part for _, part in parts), path)
 
 
-def _joined(parts: Iterable[_Part]) -> tuple[list[str], Iterable[Sequence[object]]]:
+def _joined(parts: Iterable[_Part]) -> tuple[list[str], Iterable[_Values]]:
     by_name: dict[str, _Part] = {}
     for part in parts:
         by_name.setdefault(part.name, part)
     order = lineage.oldest_first({name: part.follows for name, part in by_name.items()})
     columns = table.columns_with(column for name in order for column in by_name[name].columns)
-    rows: dict[tuple[object, ...], Sequence[object]] = {}
+    rows: dict[tuple[object, ...], _Values] = {}
     for part in map(by_name.__getitem__, order):
         for row in part.rows:
             if part.columns != columns:

@@ -107,8 +107,8 @@ class Archive:
         found = Cache("rates", _Kept, _kept).values(files, self.unreadable, cache_in)
         with without_collecting():  # that would double the time to read a long history
             self._by_path = {
-                path: Entry(path, **kept._asdict() | {"rows": dict(kept.rows)})
-                for path, kept in found
+                path: Entry(path, k.name, k.machine, k.has_label, k.follows, dict(k.rows), k.links)
+                for path, k in found
             }
         self._entries = {entry.name: entry for entry in self._by_path.values()}
         self._results = lru_cache(maxsize=8)(_results_in)

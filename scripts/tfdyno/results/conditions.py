@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean
 from typing import NamedTuple
 
+from tfdyno.measure import contention
 from tfdyno.measure.cases import CALIBRATION, CONTENTION, OK, PARALLEL_COPY
 from tfdyno.results import steadiness
 from tfdyno.results.runs import Measurement
 
 WIDEST = 1.25  # times the calibration's usual time; a machine beyond that is in another state
 _FEWEST_ROUNDS = 2
-_BUSY_CORES, _BUSY_SHARE = 0.3, 0.05  # the larger counts. A busy core is counted in ticks of 10 ms
 DISTURBED = "too disturbed to judge"
 OTHER_PROGRAMS = "other programs used its cores"
 _SLOW_MACHINE = "the machine was slow at the time"
@@ -40,7 +40,7 @@ class Undisturbed:
     spread: float = 0  # of the calibration during its study, up to WIDEST
     unsteadiness: float = 0  # the spread of its fastest times during the whole run
     background: float = 0  # cores that other programs used throughout the run
-    tolerance: float = _BUSY_CORES
+    tolerance: float = contention.tolerance(0)
 
     @property
     def seconds(self) -> float:
@@ -59,7 +59,7 @@ def of_each(measurements: Sequence[Measurement]) -> Iterator[Undisturbed]:
     spreads = {place: min(WIDEST - 1, steadiness.spread(own)) for place, own in of_study.items()}
     for m, own in zip(measurements, rounds, strict=True):
         hardware = m.fingerprint.get("hardware")
-        tolerance = max(_BUSY_CORES, _BUSY_SHARE * (hardware["usable_cores"] if hardware else 0))
+        tolerance = contention.tolerance(hardware["usable_cores"] if hardware else 0)
         spread = spreads[m.target, m.run, m.case.study]
         yield _chosen(own, *usual[m.target, m.run], tolerance, spread) if own else Undisturbed()
 

@@ -54,13 +54,13 @@ def judge(pairs: Sequence[Pair], criteria: Criteria) -> Judgement:
     pairs = [pair for pair in pairs if not any(_doubts(pair))] or pairs
     base, new = ([result.undisturbed for result in side] for side in zip(*pairs, strict=True))
     known = [
-        found
+        variation
         for _, result in pairs
-        if (found := criteria.variations.get((result.measurement.target, result.case.key)))
+        if (variation := criteria.variations.get((result.measurement.target, result.case.key)))
     ]
     drift = max(
         steadiness.drift_of(base[0].spread, new[0].spread),
-        median([variation.own for variation in known] or [0]),
+        median([each.own for each in known] or [0]),
     )
     contrast = Contrast.pooled(_by_round(new), _by_round(base), drift)
     shift = _excused(pairs, known) if _is_one_machine(pairs[0]) else 0

@@ -58,7 +58,12 @@ class Job:
             planned.conditions,
             Store(Path(planned.path(paths.STORE))),
             run,
-            replace(options, seed=planned.context.seed, timeout=planned.timeout),
+            replace(
+                options,
+                seed=planned.context.seed,
+                timeout=planned.timeout,
+                wait_for_quiet=planned.wait_for_quiet,
+            ),
             Python.own(own) if (own := study.python(planned.settings)) else Python(),
             target=planned.target,
             log=planned.path(paths.JOB_LOG),

@@ -37,6 +37,7 @@ class StudyJob:
     is_submitted: bool = True  # if not, its rows are all `obstacle`
     obstacle: Sequence[str] = ()  # a status and a reason, if none of its cases can be tried
     needs_a_free_gpu: bool = False
+    wait_for_quiet: float = 0
 
     @property
     def cases(self) -> list[Case]:
@@ -88,6 +89,7 @@ def jobs(
                 is_submitted=target.offers(device),
                 obstacle=status if device == "gpu" and status[0] != PENDING else (),
                 needs_a_free_gpu=device == "gpu" and has_several and study.on_every_gpu,
+                wait_for_quiet=config.wait_for_quiet,
             )
 
 

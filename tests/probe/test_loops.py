@@ -16,7 +16,7 @@ def run(monkeypatch):
     now = [0.0]
     for module in (ledger, repeats, loops):
         importlib.reload(module)
-        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(ledger, "time", SimpleNamespace(perf_counter=lambda: now[0]))
     monkeypatch.setattr(builtins, rewriting.NAME, loops, raising=False)
 
     def other(seconds):

@@ -53,13 +53,14 @@ def test_it_answers_as_compare_does_and_leaves_the_results_alone(versus, tmp_pat
     kept = ("history", "results", ".tfdyno/store", ".tfdyno/probes")
     before = [tree(work / folder) for folder in kept]
 
-    answer = versus("--new", "env.FACTOR=1.1", "--threshold", "5", "--json", status=1)
+    answer = versus("--new", "env.FACTOR=1.1", "--json", status=1)
     for change in json.loads(answer.stdout):
         assert (change["verdict"], change["ratio"]) == ("slower", pytest.approx(1.1, abs=0.01))
     assert "round 4 of 4, 2 cases" in answer.stderr
 
-    text = versus("--no-conda", "--base", "env.FACTOR=1.1").stdout
-    assert "FACTOR: 1.1 → none" in text and "sorting on cpu: same." in text
+    text = versus("--no-conda", "--base", "env.FACTOR=1.06").stdout
+    assert "FACTOR: 1.06 → none" in text and "sorting on cpu: faster." in text
+    assert "sorting on cpu: same." in versus("--no-conda", "--base", "env.FACTOR=1.04").stdout
     answer = versus("--no-conda", "--new", "env.FACTOR=x", status=1)
     assert "(new): ValueError" in answer.stderr and "2 no longer working" in answer.stdout
     assert "nothing could be" in versus("--no-conda", "--base", "env.FACTOR=x", status=1).stderr

@@ -52,7 +52,7 @@ class General:
     timeout: Annotated[float, Range(0, 10**6)] = by_preset(
         "seconds after which one replicate of a case fails", smoke=600, quick=1800, full=14_400
     )
-    wait_for_quiet: Annotated[float, Range(0, 3600)] = by_preset(
+    wait_for_quiet: Annotated[int, Range(0, 3600)] = by_preset(
         "the most seconds to wait for another program's burst of work to end",
         smoke=0,
         quick=10,

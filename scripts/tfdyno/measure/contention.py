@@ -45,15 +45,15 @@ class Waiter:
 
     def __init__(self, longest: float = 0) -> None:
         self._longest, self._tolerance = longest, tolerance(usable_cores())
-        self._started, self._waited, self._was_busy = time.monotonic(), 0.0, False
+        self._started, self.waited, self._was_busy = time.monotonic(), 0.0, False
 
     def notice(self, cores_taken: float) -> None:
         self._was_busy |= cores_taken > self._tolerance
 
     @property
     def is_due(self) -> bool:
-        worked = time.monotonic() - self._started - self._waited
-        return self._was_busy and self._longest > 0 and self._waited < worked + self._longest
+        worked = time.monotonic() - self._started - self.waited
+        return self._was_busy and self._longest > 0 and self.waited < worked + self._longest
 
     def wait(self) -> None:
         started, self._was_busy = time.monotonic(), False
@@ -61,7 +61,7 @@ class Waiter:
             if time.monotonic() - started > self._longest:
                 self._longest = 0
                 break
-        self._waited += time.monotonic() - started
+        self.waited += time.monotonic() - started
 
     def _cores_taken_now(self) -> float:
         before = Counters.of(os.getpid())

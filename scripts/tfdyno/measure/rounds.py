@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from tfdyno.measure.cases import OK, PENDING, Failure
 from tfdyno.measure.contention import Waiter
 from tfdyno.measure.precision import Goal
-from tfdyno.measure.progress import Progress
+from tfdyno.measure.progress import Progress, in_words
 from tfdyno.measure.round import Group, Outcome, Round
 from tfdyno.measure.tasks import Options, Series, Task
 from tfdyno.util.files import remove_scratch
 
 _USUAL = Options()
+_WORTH_TELLING = 10  # seconds
 
 
 def measure(
@@ -31,8 +32,11 @@ def measure(
     series = {task: (begun or {}).get(task) or Series() for task in tasks}
     progress = progress or Progress("", lambda line: None)
     _clear_scratch(options)  # of what a killed caller left
+    waiter = Waiter(options.wait_for_quiet)
     try:
-        _Rounds(series, goal, options, progress, on_change, Waiter(options.wait_for_quiet)).run()
+        _Rounds(series, goal, options, progress, on_change, waiter).run()
+        if waiter.waited >= _WORTH_TELLING:
+            progress.tell(f"waited {in_words(waiter.waited)} in all while other programs were busy")
     finally:
         progress.close()
         _clear_scratch(options)

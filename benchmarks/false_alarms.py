@@ -43,7 +43,7 @@ def judge(folder: Path) -> None:
         count = counts.setdefault(f"{one.split('-')[0]}, then {other.split('-')[0]}", Counter())
         changes = comparison.compare(base, new)
         alarms = [change.subject.case.key for change in changes if change.is_regression]
-        count.update(pairs=1, alarms=bool(alarms))
+        count.update(pairs=1, alarms=int(bool(alarms)))
         if alarms:
             print(f"a false alarm between {one} and {other}: {', '.join(alarms[:3])}")
         for change in changes:

@@ -19,8 +19,6 @@ from tfdyno.results import comparison, history
 from tfdyno.results.conditions import DISTURBED
 from tfdyno.results.summaries import Result, summarise
 
-_MORE_WORK = 1.5
-
 
 def record(folder: Path, has_neighbour: bool, options: list[str]) -> None:
     command = [sys.executable, "-m", "tfdyno", "run", "--again", "--directory", folder / "work"]
@@ -31,12 +29,12 @@ def record(folder: Path, has_neighbour: bool, options: list[str]) -> None:
     shutil.copy(folder / "work/history" / f"{run}.json", folder / f"{kind}-{run}.json")
 
 
-def with_more_work(result: Result) -> Result:
-    times = {at: time * _MORE_WORK for at, time in result.undisturbed.times.items()}
+def with_more_work(result: Result, factor: float) -> Result:
+    times = {at: time * factor for at, time in result.undisturbed.times.items()}
     return replace(result, undisturbed=replace(result.undisturbed, times=times))
 
 
-def judge(folder: Path) -> None:
+def judge(folder: Path, factor: float) -> None:
     runs = {path.stem: summarise(history.load(path)) for path in sorted(folder.glob("*-*.json"))}
     counts: dict[str, Counter[str]] = {}
     for (one, base), (other, new) in permutations(runs.items(), 2):
@@ -48,13 +46,13 @@ def judge(folder: Path) -> None:
             print(f"a false alarm between {one} and {other}: {', '.join(alarms[:3])}")
         for change in changes:
             if change.ratio and change.new:
-                found = comparison.judge(change.base, with_more_work(change.new))
+                found = comparison.judge(change.base, with_more_work(change.new, factor))
                 is_disturbed = found.reason.startswith(DISTURBED)
                 count.update(cases=1, caught=found.is_regression, disturbed=is_disturbed)
     for kind, count in counts.items():
         print(
             f"{kind}: exit 1 in {count['alarms']} of {count['pairs']} pairs; "
-            f"{_MORE_WORK}× the time in one case: {count['caught'] / count['cases']:.1%} caught, "
+            f"{factor}× the time in one case: {count['caught'] / count['cases']:.1%} caught, "
             f"{count['disturbed'] / count['cases']:.1%} {DISTURBED}"
         )
 
@@ -64,11 +62,12 @@ def main() -> None:
     parser.add_argument("action", choices=("record", "judge"))
     parser.add_argument("folder", type=Path)
     parser.add_argument("--bursts", action="store_true")
+    parser.add_argument("--factor", type=float, default=1.5)
     arguments, options = parser.parse_known_args()
     if arguments.action == "record":
         record(arguments.folder, arguments.bursts, options)
     else:
-        judge(arguments.folder)
+        judge(arguments.folder, arguments.factor)
 
 
 if __name__ == "__main__":

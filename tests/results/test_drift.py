@@ -56,6 +56,12 @@ def test_a_disturbed_case_is_not_slower(base, new, rest, cause):
     assert not change.is_regression and change.reason.startswith(f"too disturbed to judge: {cause}")
 
 
+def test_a_fast_round_counts_even_if_the_machine_seemed_slow():
+    new = seen(GRAPH, [1.4, 1, 1.05, 1.1, 1.41], calibration=[1, 1.3, 1.3, 1.3, 1])
+    change = judged(seen(GRAPH, 1), new)
+    assert not change.is_regression and change.seconds[1] == pytest.approx(1.18, abs=0.01)
+
+
 def test_a_disturbed_base_hides_no_slowdown_and_shows_no_gain():
     base = seen(GRAPH, 2, contention=1)
     assert [judged(base, seen(GRAPH, t)).verdict for t in (1, 2, 4)] == ["unclear"] * 2 + ["slower"]

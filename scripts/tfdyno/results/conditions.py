@@ -122,8 +122,11 @@ def _chosen(
         reason = max(filter(None, troubles), key=troubles.count)
         kept = by_time[: max(_FEWEST_ROUNDS, len(rounds) // 2)]
     return Undisturbed(
-        # Whatever else went on, it did not affect a round that took as long as these.
-        {at: r.seconds for at, r in enumerate(rounds) if min(kept) <= r.seconds <= max(kept)},
+        {  # a round is left out only if its trouble explains why it is not among these
+            at: one.seconds
+            for at, (one, found) in enumerate(zip(rounds, troubles, strict=True))
+            if (one.seconds >= min(kept) if found == _FAST_MACHINE else one.seconds <= max(kept))
+        },
         _at(0.5, (one.calibration for one in calm or rounds)),
         too_slow=reason * (reason != _FAST_MACHINE),
         too_fast=reason * (reason == _FAST_MACHINE),

@@ -9,6 +9,7 @@ from tfdyno import results
 from tfdyno.report import tables
 from tfdyno.results import history
 from tfdyno.results.archive import Archive
+from tfdyno.results.runs import Declaration, Metric
 
 
 @pytest.fixture
@@ -37,6 +38,7 @@ def entries_in(folder):
 
 def test_the_second_time_reads_no_run_file(files, tmp_path, loaded):
     first = written(files, tmp_path)
+    assert loaded == files
     loaded.clear()
     assert written(files, tmp_path) == first and not loaded
     tables.write_csv(results.load(tmp_path), tmp_path / "plain.csv")
@@ -51,6 +53,19 @@ def test_a_changed_file_and_a_damaged_entry_are_read_again(files, tmp_path, load
     store(tmp_path, run_of(row(GRAPH, 7)))
     assert written(files, tmp_path)[1][0].rows["local", GRAPH].rate == pytest.approx(1 / 7, 0.01)
     assert len(entries_in(tmp_path)) == 4
+
+
+def test_runs_with_other_metrics_keep_each_value_in_its_column(tmp_path):
+    files = []
+    for day, names in enumerate([[], ["volts"], ["watts", "volts"], ["watts"]], start=1):
+        run = run_of(row(GRAPH, 1), day=day, machine='a,\n"b"')
+        run.studies["training"] = Declaration(tuple(Metric(name, "") for name in names))
+        for replicate in run.measurements[0].replicates:
+            replicate.values |= {"volts": [day], "watts": [10 * day]}
+        files.append(store(tmp_path, run))
+    tables.write_csv(rows := results.load(tmp_path), tmp_path / "plain.csv")
+    assert rows[["volts", "watts"]].fillna(0).values.tolist() == [[0, 0], [2, 0], [3, 30], [0, 40]]
+    assert written(files, tmp_path)[0] == (tmp_path / "plain.csv").read_bytes()
 
 
 def test_only_a_run_writes_the_cache(files, tmp_path, tfdyno):

@@ -2,14 +2,18 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import pandas as pd
 
 from tfdyno.results import history, lineage, table
+from tfdyno.results.archive import RATES
 from tfdyno.results.cache import Cache
 from tfdyno.results.runs import Run
 from tfdyno.studies import OUTSIDE_FOLDERS
@@ -20,72 +24,82 @@ from tfdyno.util.text import escaped
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # A result that is still valid is carried over into each later run's file, but has one row.
-_KEY = [table.columns_with(()).index(name) for name in ("run", "target", "case")]
-_Values = list[str | float | bool | None]
+_KEY = itemgetter("run", "target", "case")
+_Row = TypeVar("_Row")
 
 
-class _Part(NamedTuple):
-    """One run's rows of a history."""
+class _Part(NamedTuple, Generic[_Row]):
+    """One run's rows of a history, each with its key."""
 
     name: str
     follows: str
     columns: list[str]
-    rows: list[_Values]
+    rows: list[tuple[tuple[str, str, str], _Row]]
 
 
 def of_run(run: Run) -> pd.DataFrame:
     return table.of_results(table.rows_of(run, analyse(run)))
 
 
-def _values(run: Run) -> _Part:
+def _values(run: Run) -> _Part[table.Row]:
     rows = table.rows_of(run, analyse(run))
-    columns = table.columns_with(name for row in rows for name in row)
-    return _Part(run.name, run.follows, columns, [list(map(row.get, columns)) for row in rows])
+    columns = table.columns_with(chain.from_iterable(rows))
+    return _Part(run.name, run.follows, columns, list(zip(map(_KEY, rows), rows, strict=True)))
 
 
-def _cells(run: Run) -> _Part:
-    part = _values(run)
-    return part._replace(rows=[list(map(_cell, row)) for row in part.rows])
+def _lines(run: Run) -> _Part[str]:
+    name, follows, columns, rows = _values(run)
+    lines = [(key, _line(map(_cell, map(row.get, columns)))) for key, row in rows]
+    return _Part(name, follows, columns, lines)
 
 
 def of_history(files: Iterable[Path], unreadable: list[str]) -> pd.DataFrame:
     """The rows of all run files, oldest first. Adds to `unreadable` why a file was left out."""
-    columns, rows = _joined(_values(run) for _, run in history.readable(files, unreadable))
-    return table.of_results(dict(zip(columns, row, strict=True)) for row in rows)
+    with without_collecting():
+        rows = _joined(_values(run) for _, run in history.readable(files, unreadable))
+        return table.of_results(row for _, own in rows for row in own)
 
 
 def write_history_csv(files: Iterable[Path], path: Path, cache_in: Path) -> None:
     """What `write_csv` would make of `of_history`. The report names any file that is left out."""
+    cache = Cache("lines", _Part[str], _lines, OUTSIDE_FOLDERS)
     with without_collecting():
-        parts = Cache("cells", _Part, _cells, OUTSIDE_FOLDERS).values(files, [], cache_in)
-        _write(*_joined(part for _, part in parts), path)
+        parts = list(_joined(part for _, part in cache.values(files, [], cache_in, also=RATES)))
+    columns = table.columns_with(column for own, _ in parts for column in own)
+    _write(columns, (line for own, lines in parts for line in _widened(lines, own, columns)), path)
 
 
-def _joined(parts: Iterable[_Part]) -> tuple[list[str], Iterable[_Values]]:
-    by_name: dict[str, _Part] = {}
+def _joined(parts: Iterable[_Part[_Row]]) -> Iterator[tuple[list[str], list[_Row]]]:
+    """Each run's columns, and those of its rows that no earlier run has."""
+    by_name: dict[str, _Part[_Row]] = {}
     for part in parts:
         by_name.setdefault(part.name, part)
-    order = lineage.oldest_first({name: part.follows for name, part in by_name.items()})
-    columns = table.columns_with(column for name in order for column in by_name[name].columns)
-    rows: dict[tuple[object, ...], _Values] = {}
-    for part in map(by_name.__getitem__, order):
-        for row in part.rows:
-            if part.columns != columns:
-                row = list(map(dict(zip(part.columns, row, strict=True)).get, columns))
-            rows.setdefault(tuple(row[at] for at in _KEY), row)
-    return columns, rows.values()
+    seen: set[tuple[str, str, str]] = set()
+    for name in lineage.oldest_first({name: part.follows for name, part in by_name.items()}):
+        yield by_name[name].columns, [row for key, row in by_name[name].rows if key not in seen]
+        seen.update(key for key, _ in by_name[name].rows)
+
+
+def _widened(lines: list[str], own: list[str], columns: list[str]) -> Iterable[str]:
+    """Lines that have the columns `own`, with all of `columns`."""
+    if own == columns[: len(own)]:  # nearly always, and much faster
+        return (line + "," * (len(columns) - len(own)) for line in lines)
+    csv.field_size_limit(sys.maxsize)
+    return (_line(map(row.get, columns)) for row in csv.DictReader(lines, own))
 
 
 def write_csv(rows: pd.DataFrame, path: Path) -> None:
     values = zip(*(rows[column].tolist() for column in rows.columns), strict=True)
-    _write(list(rows.columns), (map(_cell, row) for row in values), path)
+    _write(list(rows.columns), (_line(map(_cell, row)) for row in values), path)
 
 
-def _write(columns: Sequence[str], rows: Iterable[Iterable[object]], path: Path) -> None:
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(columns)
-    writer.writerows(rows)
-    write_text(path, text.getvalue())
+def _line(cells: Iterable[object]) -> str:
+    csv.writer(text := io.StringIO()).writerow(cells)
+    return text.getvalue().removesuffix(csv.excel.lineterminator)
+
+
+def _write(columns: Sequence[str], lines: Iterable[str], path: Path) -> None:
+    write_text(path, csv.excel.lineterminator.join([_line(columns), *lines, ""]))
 
 
 def _cell(value: str | float | None) -> str:

@@ -89,6 +89,9 @@ def _kept(run: Run) -> _Kept:
     return _Kept(run.name, run.machine, bool(run.config.get("label")), run.follows, rows, links)
 
 
+RATES = Cache("rates", _Kept, _kept)
+
+
 def _hardware(measurement: Measurement) -> tuple[object, ...]:
     """The facts that decide how fast the case's device is when it is healthy."""
     if not (seen := measurement.fingerprint.get("hardware")):
@@ -104,7 +107,7 @@ def _results_in(path: Path) -> dict[Place, Result]:
 class Archive:
     def __init__(self, files: Iterable[Path], cache_in: Path | None = None) -> None:
         self.unreadable: list[str] = []
-        found = Cache("rates", _Kept, _kept).values(files, self.unreadable, cache_in)
+        found = RATES.values(files, self.unreadable, cache_in)
         with without_collecting():  # that would double the time to read a long history
             self._by_path = {
                 path: Entry(path, k.name, k.machine, k.has_label, k.follows, dict(k.rows), k.links)

@@ -19,6 +19,7 @@ from tfdyno.util.installation import LIBRARY
 
 FOLDER = ".tfdyno/history"
 _Value = TypeVar("_Value")
+_Other = TypeVar("_Other")
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,16 @@ class Cache(Generic[_Value]):
     further_code: tuple[Path, ...] = ()  # folders outside tfdyno on which `compute` depends
 
     def values(
-        self, files: Iterable[Path], unreadable: list[str], kept_in: Path | None = None
+        self,
+        files: Iterable[Path],
+        unreadable: list[str],
+        kept_in: Path | None = None,
+        also: "Cache[_Other] | None" = None,
     ) -> Iterator[tuple[Path, _Value]]:
         """Adds to `unreadable` why a file was left out.
 
         Only the work directory `kept_in` is written to. It keeps the entries of these files alone.
+        A file that has to be read gets its entry in `also` too, which saves reading it again.
         """
         used = set()
         for path in files:
@@ -48,6 +54,8 @@ class Cache(Generic[_Value]):
                 yield path, (value := self.compute(run))
                 if kept_in:
                     _write(entry, value)
+                if kept_in and also:
+                    _write(also._folder(kept_in) / entry.name, also.compute(run))
         if kept_in:
             folder = self._folder(kept_in)
             for of_other_code in set(folder.parent.glob("*")) - {folder}:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, stdev, variance
+from statistics import fmean
 
 from scipy.special import ndtri, stdtrit
 
@@ -52,7 +52,7 @@ class Contrast:
         logs = [math.log(a / b) for a, b in zip(numerators, denominators, strict=True)]
         if len(logs) < 2:
             return cls(logs[0])
-        return cls(fmean(logs), stdev(logs) / math.sqrt(len(logs)), len(logs) - 1)
+        return cls(fmean(logs), math.sqrt(_variance(logs) / len(logs)), len(logs) - 1)
 
     @classmethod
     def of(
@@ -63,7 +63,7 @@ class Contrast:
         centre = fmean(samples[0]) - fmean(samples[1])
         if min(map(len, samples)) < 2:
             return cls(centre)
-        errors = [max(variance(logs) / len(logs), 1e-24) for logs in samples]
+        errors = [max(_variance(logs) / len(logs), 1e-24) for logs in samples]
         spread = sum(e**2 / (len(logs) - 1) for e, logs in zip(errors, samples, strict=True))
         return cls(centre, math.sqrt(sum(errors)), sum(errors) ** 2 / spread, drift)
 
@@ -76,7 +76,7 @@ class Contrast:
         if not welch.freedom:
             return welch
         freedom = sum(len(side) - 1 for side in sides)
-        squares = sum(variance(map(math.log, side)) * (len(side) - 1) for side in sides)
+        squares = sum(_variance([*map(math.log, side)]) * (len(side) - 1) for side in sides)
         error = math.sqrt(squares / freedom * sum(1 / len(side) for side in sides))
         return replace(welch, error=error, freedom=freedom)
 
@@ -90,6 +90,12 @@ class Contrast:
             return Estimate(math.exp(self.centre))
         margin = self.margin(confidence)
         return Estimate(*(math.exp(self.centre + shift) for shift in (0, -margin, margin)))
+
+
+def _variance(values: Sequence[float]) -> float:
+    """The standard library's works in exact fractions, which is too slow for a long history."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
 
 
 def geometric_mean(values: Sequence[float]) -> Estimate:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from records_support import PACKERS, framed, make, payloads
 from support import python, random_array
 from tfdyno import records
-from tfdyno.records.example import encode_images
+from tfdyno.records.encoding import encode_batch
 from tfdyno.records.reader import compression_of
 
 TENSORFLOW_NAMES = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}
@@ -55,7 +55,8 @@ def test_both_directions(tf, tmp_path, compression, written):
 def test_examples_parse_in_tensorflow_whatever_the_labels_width(tf, shape):
     labels = np.array([0, 127, 128, 255, 20_000, 2**40, 3])
     images = random_array((len(labels), *shape), np.uint8)
-    encoded = [bytes(p) for block in encode_images(images, labels) for p in block.payloads()]
+    blocks = encode_batch({"image": images, "label": labels})
+    encoded = [bytes(p) for block in blocks for p in block.payloads()]
     kinds = {
         "image": tf.io.FixedLenFeature([], tf.string),
         "label": tf.io.FixedLenFeature([], tf.int64),

@@ -18,6 +18,7 @@ from tfdyno.cli import (
     index,
     inspect,
     merge,
+    pack,
     report,
     run,
     salvage,
@@ -44,7 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for_records = (split, merge, verify, digest, inspect, head, index, salvage)
+    for_records = (pack, split, merge, verify, digest, inspect, head, index, salvage)
     for command in (run, explain, doctor, versus, compare, accept, report, *for_records):
         command.add_to(commands)
     return parser

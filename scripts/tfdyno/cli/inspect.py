@@ -9,10 +9,12 @@ from tfdyno.cli.record_options import (
     EACH_FILE,
     add_command,
     count_and_compression,
+    note,
     positive_int,
     with_notes_shown,
 )
 from tfdyno.cli.terminal import progress_bar, show
+from tfdyno.util.errors import BadRequest
 from tfdyno.util.files import JsonObject
 from tfdyno.util.text import counted
 
@@ -24,20 +26,24 @@ def add_to(commands: Any) -> None:
     inspect.add_argument(
         "--sample",
         type=positive_int,
-        default=1000,
         metavar="N",
-        help="records of each file whose features are read (default: 1000)",
+        help="records of each file whose features are read (default: 1000, or more with --code)",
+    )
+    inspect.add_argument(
+        "--code", action="store_true", help="print the TensorFlow code that reads the files"
     )
 
 
 def _run(arguments: Namespace) -> int:
     from tfdyno.records import inputs, inspection, metadata
 
+    if arguments.code:
+        return _print_code(arguments)
     files = with_notes_shown(inputs.find(arguments.inputs)).files
     expected, limit = metadata.expected_counts(files), arguments.max_record_size
     with progress_bar(files) as progress:
         summaries = [
-            inspection.inspect(path, arguments.sample, limit, progress, expected.get(path))
+            inspection.inspect(path, arguments.sample or 1000, limit, progress, expected.get(path))
             for path in files
         ]
     if arguments.json:
@@ -45,6 +51,18 @@ def _run(arguments: Namespace) -> int:
     else:
         show(*_summaries(summaries))
     return 0 if all(summary["ok"] for summary in summaries) else 1
+
+
+def _print_code(arguments: Namespace) -> int:
+    from tfdyno.records import contents, inputs, pipeline_code
+
+    if arguments.json:
+        raise BadRequest("--code prints Python, and --json prints JSON. Give one of them.")
+    found = inputs.find(arguments.inputs)
+    note(*found.notes)
+    described = contents.describe(found, arguments.max_record_size, arguments.sample)
+    print(pipeline_code.program(described), end="")
+    return 0
 
 
 def _summaries(results: Sequence[JsonObject]) -> Iterator[str]:

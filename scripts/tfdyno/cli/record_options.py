@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from tfdyno.cli.terminal import progress_bar, show
 from tfdyno.util.errors import BadRequest, TfdynoError
 from tfdyno.util.text import counted
-from tfdyno.util.units import parse_size
+from tfdyno.util.units import parse_size, refuse_split_thousands
 
 if TYPE_CHECKING:
     from tfdyno.records.completeness import Allowed
@@ -52,7 +52,7 @@ def add_command(
     if output:
         option(
             "--output",
-            type=_path_or_pipe if name == "merge" else _path,
+            type=_path_or_pipe if name == "merge" else output_path,
             required=True,
             metavar=output,
         )
@@ -69,7 +69,7 @@ def add_command(
     option("--max-record-size", type=size, default="1GiB", metavar="SIZE", help="default: 1GiB")
 
     def handler(arguments: Namespace) -> int:
-        _shorten_start_and_exit()
+        shorten_start_and_exit()
         return run(arguments)
 
     parser.set_defaults(handler=handler)
@@ -115,14 +115,14 @@ def _seed(arguments: Namespace) -> int | None:
     return None
 
 
-def _shorten_start_and_exit() -> None:
+def shorten_start_and_exit() -> None:
     """Avoids garbage collection and BLAS's threads: a third of a short command's time."""
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-def _path(text: str) -> Path:
+def output_path(text: str) -> Path:
     if not text:
         raise ArgumentTypeError("the path is empty")
     if text == "-" or re.match(r"\w+://", text):
@@ -131,7 +131,7 @@ def _path(text: str) -> Path:
 
 
 def _path_or_pipe(text: str) -> Path | str:
-    return text if text == "-" else _path(text)
+    return text if text == "-" else output_path(text)
 
 
 def non_negative_int(text: str) -> int:
@@ -151,6 +151,20 @@ def size(text: str) -> int:
         return parse_size(text)
     except BadRequest as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def list_of(convert: Callable[[str], Any]) -> Callable[[str], tuple[Any, ...]]:
+    def parse(text: str) -> tuple[Any, ...]:
+        try:
+            refuse_split_thousands(text.split(","), text)
+            return tuple(convert(item) for item in text.split(","))
+        except BadRequest as error:
+            raise ArgumentTypeError(str(error)) from None
+        except (ValueError, ZeroDivisionError):
+            kind = "whole numbers" if convert is int else "numbers"
+            raise ArgumentTypeError(f"{text!r} is not {kind} joined by commas") from None
+
+    return parse
 
 
 def with_notes_shown(found: "Inputs") -> "Inputs":

@@ -1,7 +1,7 @@
 """`tfdyno split`: divides records among shards."""
 
-from argparse import ArgumentTypeError, Namespace
-from collections.abc import Callable, Sequence
+from argparse import Namespace
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +11,14 @@ from tfdyno.cli.record_options import (
     add_shuffle,
     allowed_by,
     complete_inputs,
+    list_of,
     positive_int,
     size,
     with_notes_shown,
     writing,
 )
 from tfdyno.cli.terminal import show
-from tfdyno.util.errors import BadRequest
 from tfdyno.util.text import counted
-from tfdyno.util.units import refuse_split_thousands
 
 if TYPE_CHECKING:
     from tfdyno.records.streamed import Source
@@ -31,8 +30,8 @@ def add_to(commands: Any) -> None:
     how("--shards", type=positive_int, metavar="N", help="this many files")
     how("--records", type=positive_int, metavar="N", help="this many records a file")
     how("--size", type=size, metavar="200MB", help="the most a file holds, before compression")
-    how("--counts", type=_list_of(int), metavar="900,100", help="each file's records")
-    how("--fractions", type=_list_of(Fraction), metavar=".8,.1,.1", help="each file's share")
+    how("--counts", type=list_of(int), metavar="900,100", help="each file's records")
+    how("--fractions", type=list_of(Fraction), metavar=".8,.1,.1", help="each file's share")
     split.add_argument(
         "--assign", choices=("contiguous", "round-robin", "hash"), default="contiguous"
     )
@@ -87,17 +86,3 @@ def default_name(files: Sequence["Source"]) -> str:
 
     names = {shard_sets.stem(path).lstrip(".") for path in files}
     return (names.pop() if len(names) == 1 else "") or "data"
-
-
-def _list_of(convert: Callable[[str], Any]) -> Callable[[str], tuple[Any, ...]]:
-    def parse(text: str) -> tuple[Any, ...]:
-        try:
-            refuse_split_thousands(text.split(","), text)
-            return tuple(convert(item) for item in text.split(","))
-        except BadRequest as error:
-            raise ArgumentTypeError(str(error)) from None
-        except (ValueError, ZeroDivisionError):
-            kind = "whole numbers" if convert is int else "numbers"
-            raise ArgumentTypeError(f"{text!r} is not {kind} joined by commas") from None
-
-    return parse

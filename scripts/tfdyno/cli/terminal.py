@@ -35,3 +35,15 @@ def progress_bar(
     total = sum(on_disk) if len(on_disk) == len(files) else None
     with tqdm(total=total, unit="B", unit_scale=True, delay=0.5, leave=False) as bar:
         yield lambda count: bar.update(count // passes)
+
+
+@contextmanager
+def counting_bar(title: str, total: int | None) -> Iterator[Callable[[int], object]]:
+    """Yields a function to call with each number of examples done. Only a terminal shows it."""
+    if not sys.stderr.isatty():
+        yield lambda count: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=title, total=total, unit=" examples", unit_scale=True, leave=False) as bar:
+        yield bar.update

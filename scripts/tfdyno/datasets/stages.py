@@ -2,7 +2,7 @@
 
 import filecmp
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from tfdyno.datasets import tfds_metadata
 from tfdyno.datasets.labelled import LabelledImages
 from tfdyno.datasets.manifest import SPLITS, Manifest
 from tfdyno.kernels import smooth
-from tfdyno.records.example import decode_images, encode_images
+from tfdyno.records.encoding import encode_batch, write_examples
+from tfdyno.records.example import decode_images
+from tfdyno.records.features import Feature
 from tfdyno.records.framing import Block
 from tfdyno.records.layout import Layout
 from tfdyno.records.reader import read_blocks
@@ -24,7 +26,7 @@ from tfdyno.util.errors import TfdynoError
 def write_records(data: LabelledImages, folder: Path) -> None:
     for name, part in data.splits.items():
         path = folder / f"{data.name}-{name}.tfrecord"
-        write_blocks(path, encode_images(part.images, part.labels))
+        write_examples(path, {"image": part.images, "label": part.labels})
     data.manifest().save(folder)
 
 
@@ -40,7 +42,7 @@ def write_shards(
         for name in SPLITS
     }
     if compression == "none":  # TFDS cannot read compressed shards
-        tfds_metadata.write(folder, manifest, shards)
+        _describe_for_tfds(folder, manifest, shards)
     manifest.save(folder)
 
 
@@ -53,7 +55,7 @@ def preprocess(shards: Path, folder: Path, filter_name: str, device: str) -> Non
             images, labels = decode_images(block, tuple(manifest.shape))
             if filter_name == "smooth":
                 images = _smooth_channels(images, device)
-            yield from encode_images(images, labels)
+            yield from encode_batch({"image": images, "label": labels})
 
     written = {
         name: {
@@ -62,8 +64,19 @@ def preprocess(shards: Path, folder: Path, filter_name: str, device: str) -> Non
         }
         for name in SPLITS
     }
-    tfds_metadata.write(folder, manifest, written)
+    _describe_for_tfds(folder, manifest, written)
     manifest.save(folder)
+
+
+def _describe_for_tfds(
+    folder: Path, manifest: Manifest, shards: Mapping[str, Mapping[Path, int]]
+) -> None:
+    features = [
+        Feature("image", "uint8", tuple(manifest.shape), "bytes"),
+        Feature("label", "int64", classes=manifest.classes),
+    ]
+    description = " ".join([f"Written by tfdyno; filter: {manifest.filter}.", *manifest.notes])
+    tfds_metadata.write(folder, manifest.name, description, features, shards)
 
 
 def check_gpu_preprocessing(shards: Path, cpu_result: Path) -> None:

@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
@@ -20,10 +19,10 @@ from tfdyno.datasets import label_column
 from tfdyno.datasets.arrays import MOST_CLASSES, as_images, from_files, outside
 from tfdyno.datasets.labelled import LabelledImages, Split
 from tfdyno.datasets.source_names import find_tables
+from tfdyno.datasets.text_encoding import decoded
 from tfdyno.util.errors import BadRequest, TfdynoError, one_line
 
 _SEPARATORS = "\t;|, "  # by preference, since the last two also occur inside cells
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _LABEL = re.compile(r"labels?|class|target|digit|y", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 _DIGITS = re.compile(r"\d{1,9}")
@@ -98,8 +97,7 @@ def _refuse_row_numbers(table: _Table, at: int) -> None:
 def _as_utf8(path: Path) -> bytes:
     content = path.read_bytes()
     content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    return str(text or "").encode()
+    return str(decoded(content) or "").encode()
 
 
 def _as_split(table: _Table, usual_label: int) -> Split:

@@ -1,29 +1,25 @@
-"""The two files with which `tfds.builder_from_directory` opens a folder of shards."""
+"""The files with which `tfds.builder_from_directory` opens a folder of shards."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tfdyno.datasets.manifest import Manifest
+from tfdyno.records.features import TFDS_FEATURES, Feature, as_json
 from tfdyno.records.metadata import TFDS_INFO, USUAL_TEMPLATE
-from tfdyno.util.files import write_json
-
-_FEATURES = "tensorflow_datasets.core.features"
+from tfdyno.util.files import write_json, write_text
 
 
-def write(folder: Path, manifest: Manifest, shards: Mapping[str, Mapping[Path, int]]) -> None:
-    """Writes both files. `shards` has, for each split, each file's number of records."""
-    image = {
-        "pythonClassName": f"{_FEATURES}.tensor_feature.Tensor",
-        "tensor": {"dtype": "uint8", "encoding": "bytes", "shape": {"dimensions": manifest.shape}},
-    }
-    label = {
-        "pythonClassName": f"{_FEATURES}.class_label_feature.ClassLabel",
-        "classLabel": {"numClasses": manifest.classes},
-    }
-    features = {
-        "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",
-        "featuresDict": {"features": {"image": image, "label": label}},
-    }
+def write(
+    folder: Path,
+    name: str,
+    description: str,
+    features: Sequence[Feature],
+    shards: Mapping[str, Mapping[Path, int]],
+) -> None:
+    """`shards` has, for each split, each file's number of records."""
+    info = {"name": name, "version": "1.0.0", "description": description, "fileFormat": "tfrecord"}
+    keys = [{"featureKey": key} for key in ("image", "label")]
+    is_supervised = {"image", "label"} <= {feature.name for feature in features}
+    supervised = {"supervisedKeys": {"tuple": {"items": keys}}} if is_supervised else {}
     splits = [
         {
             "name": split,
@@ -33,15 +29,7 @@ def write(folder: Path, manifest: Manifest, shards: Mapping[str, Mapping[Path, i
         }
         for split, files in shards.items()
     ]
-    info = {
-        "name": manifest.name,
-        "version": "1.0.0",
-        "description": " ".join(
-            [f"Written by tfdyno; filter: {manifest.filter}.", *manifest.notes]
-        ),
-        "fileFormat": "tfrecord",
-        "supervisedKeys": {"tuple": {"items": [{"featureKey": "image"}, {"featureKey": "label"}]}},
-        "splits": splits,
-    }
-    write_json(folder / "features.json", features)
-    write_json(folder / TFDS_INFO, info)
+    write_json(folder / TFDS_FEATURES, as_json(features))
+    write_json(folder / TFDS_INFO, {**info, **supervised, "splits": splits})
+    for feature in (feature for feature in features if feature.class_names):
+        write_text(folder / feature.names_file, "\n".join(feature.class_names) + "\n")

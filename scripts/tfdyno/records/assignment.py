@@ -31,8 +31,11 @@ def write_by_count(
 
 
 def write_by_size(blocks: Iterable[Block], size: int, writer: ShardWriter) -> None:
-    """Fill each file up to `size` uncompressed bytes. A larger record gets a file of its own."""
-    shard = used = 0
+    """Fill each file up to `size` uncompressed bytes. A larger record gets a file of its own.
+
+    It goes on in the writer's last file.
+    """
+    shard, used = max(len(writer.sizes) - 1, 0), sum(writer.sizes[-1:])
     for block in blocks:
         first = 0
         while first < len(block):

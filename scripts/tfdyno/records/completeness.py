@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tfdyno.records import duplicates, shard_sets
 from tfdyno.records.inputs import Inputs, record_files_below
-from tfdyno.records.metadata import splits_in
+from tfdyno.records.metadata import Split, splits_in
 from tfdyno.records.reader import DEFAULT_MAX_RECORD_SIZE
 from tfdyno.records.remote import Location, located, resolved
 from tfdyno.util.errors import BadRequest, TfdynoError
@@ -46,7 +46,7 @@ def require(
     if not allowed.duplicates:
         duplicates.refuse(files, max_record_size)
     if not allowed.partial:
-        notes += _refuse_gaps(inputs)
+        notes += refuse_gaps(inputs)
         _refuse_records_left_out(inputs, output)
     names = list(map(str, shard_sets.sets_among(files).values()))
     if names[1:]:
@@ -54,7 +54,7 @@ def require(
     return notes
 
 
-def _refuse_gaps(inputs: Inputs) -> list[str]:
+def refuse_gaps(inputs: Inputs) -> list[str]:
     """Refuses an incomplete shard set, even file by file, since a shell's glob looks the same."""
     sets = [s for s in shard_sets.sets_among(located(inputs.files)).values() if any(s.gaps())]
     beside, listed = shard_sets.sets_beside(sets), set().union(*inputs.listings)
@@ -93,14 +93,7 @@ def _refuse_mixed_splits(files: Sequence[Location]) -> None:
     globs: dict[str, str] = {}  # one for each split
     stated = cache(splits_in)
     for path in files:
-        splits = [split for split in stated(path.parent) if path.name.startswith(split.prefix)]
-        if split := max(splits, key=lambda split: len(split.prefix), default=None):
-            name, start = split.name, split.prefix
-        elif name := "+".join(splits_named(path.name)):
-            start = re.sub(r"\d+(-of-.*)?$", "", shard_sets.stem(path))
-        else:
-            is_one_word = path.parent.name.isalpha()
-            name, start = "+".join(splits_named(path.parent.name) if is_one_word else ()), ""
+        name, start = split_of(path, stated(path.parent))
         if name and name not in globs:
             globs[name] = _glob(path.parent, start, "*")
     if len(globs) > 1:
@@ -108,6 +101,16 @@ def _refuse_mixed_splits(files: Sequence[Location]) -> None:
             f"the inputs are of the splits {', '.join(globs)}, which would be poured into one. "
             f"Take one at a time: {', then '.join(globs.values())}. To mix them, add --mix-splits."
         )
+
+
+def split_of(path: Location, stated: Sequence[Split]) -> tuple[str, str]:
+    """A file's split, if it has one, and how the names of that split's files start."""
+    splits = [split for split in stated if path.name.startswith(split.prefix)]
+    if split := max(splits, key=lambda split: len(split.prefix), default=None):
+        return split.name, split.prefix
+    if name := "+".join(splits_named(path.name)):
+        return name, re.sub(r"\d+(-of-.*)?$", "", shard_sets.stem(path))
+    return "+".join(splits_named(path.parent.name) if path.parent.name.isalpha() else ()), ""
 
 
 def _glob(folder: Location, start: str, wildcard: str) -> str:

@@ -142,7 +142,7 @@ def reshard_group(task: Task, number: int, folder: Path, scattered: Sequence[Pat
                 keys = range(*part.key_cuts[number : number + 2])
                 writer.start_files(part.shards)
                 with shuffling.sorted_by_key(keyed, own, keys) as (total, blocks):
-                    write_by_count(blocks, layout.counts_for(total), writer)
+                    write_by_count((b for b, _ in blocks), layout.counts_for(total), writer)
         shards = [
             {"bytes": path.stat().st_size, "found": asdict(Tally.of([read_blocks(path)]))}
             for path in map(writer.path, range(part.shards))

@@ -1,5 +1,6 @@
 """What a file holds: how many records, how large, and with which features."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -17,6 +18,7 @@ _QUANTILES = {"min": 0, "p10": 0.1, "median": 0.5, "p90": 0.9, "p99": 0.99, "max
 # Parsing copies a payload, and makes objects that can be many times its size.
 _LARGEST_PARSED = 16 << 20
 _MOST_FEATURES = 10_000
+_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG.{20}[\x01-\x08]", re.DOTALL)
 
 
 def inspect(
@@ -28,7 +30,7 @@ def inspect(
 ) -> JsonObject:
     """A file's summary. Counts and sizes cover all records, and features the first `sample`."""
     sizes: Counter[int] = Counter()
-    contents = _Contents()
+    contents = Sample()
     records, error = 0, None
     try:
         for block in read_blocks(path, max_record_size, progress=progress, expected=expected):
@@ -61,11 +63,13 @@ def _distribution(sizes: Counter[int]) -> dict[str, int] | None:
     return {name: ordered[np.searchsorted(seen, q * seen[-1])] for name, q in _QUANTILES.items()}
 
 
-class _Contents:
+class Sample:
     """The kinds of payload and the features seen so far."""
 
     def __init__(self) -> None:
         self.kinds: Counter[str] = Counter()
+        self.size = 0
+        self.images: Counter[str] = Counter()  # by feature, the values that are JPEG or 8-bit PNG
         self.features: dict[str, JsonObject] = {}
         self.feature_lists: dict[str, JsonObject] = {}
 
@@ -77,6 +81,7 @@ class _Contents:
         return "mixed" if len(kinds) > 1 else next(iter(kinds), None)
 
     def add(self, block: Block) -> None:
+        self.size += block.size
         for payload in block.payloads():
             if len(payload) > _LARGEST_PARSED:
                 continue
@@ -87,6 +92,8 @@ class _Contents:
             self.kinds["SequenceExample" if parsed.HasField("feature_lists") else "Example"] += 1
             for name, feature in example.features_of(parsed).items():
                 _observe(self.features, name, [feature])
+                if feature.bytes.value and _IMAGE.match(feature.bytes.value[0]):
+                    self.images[name] += 1
             for name, steps in example.feature_lists_of(parsed).items():
                 _widen(_observe(self.feature_lists, name, steps), "steps", len(steps))
 

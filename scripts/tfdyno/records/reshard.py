@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from tfdyno.records import contiguous, shuffling
 from tfdyno.records.assignment import write_by_count, write_by_size
+from tfdyno.records.buckets import KeyedBlock
 from tfdyno.records.compression import as_output, named_by
 from tfdyno.records.framing import Block
 from tfdyno.records.layout import Layout, shard_name
@@ -165,11 +166,11 @@ def _ordered(
 
 
 def _with_progress(
-    blocks: Iterable[Block], total: int, inputs: Sequence[Source], progress: Progress | None
+    blocks: Iterable[KeyedBlock], total: int, inputs: Sequence[Source], progress: Progress | None
 ) -> Iterator[Block]:
     """Reports the writing of shuffled blocks as a second pass over the inputs' bytes."""
     size = sum(source.stat().st_size for source in inputs if isinstance(source, Path))
-    for block in blocks:
+    for block, _ in blocks:
         if progress:
             progress(size * len(block) // total)
         yield block

@@ -24,6 +24,8 @@ SORTED_IN_MEMORY = 96 << 20  # for each of two buckets
 _SORTING_BYTES_PER_RECORD = 48  # what sorting needs for a record, beside its data
 _RECORD_BITS = 40  # for a record's number in its file; the higher bits are the file's number
 
+_Loaded = tuple[Block, np.ndarray, np.ndarray]  # records, their keys, and the order of those
+
 
 def keys_of(seed: int, file: int, first: int, count: int) -> np.ndarray:
     """The random keys of `count` records from a file's record `first`, by two SplitMix64 rounds."""
@@ -50,7 +52,7 @@ def with_keys(
 @contextmanager
 def sorted_by_key(
     keyed: Iterable[KeyedBlock], scratch: Path | None, keys: range = range(KEYS)
-) -> Iterator[tuple[int, Iterator[Block]]]:
+) -> Iterator[tuple[int, Iterator[KeyedBlock]]]:
     """Sorts records through buckets in `scratch`. Yields their count, and the sorted blocks."""
     span = -(-len(keys) // BUCKETS)
     with tempfile.TemporaryDirectory(dir=scratch, prefix="tfdyno-shuffle-") as folder:
@@ -61,9 +63,9 @@ def sorted_by_key(
             yield total, _sorted_blocks(parts, loader)
 
 
-def _sorted_blocks(parts: Sequence[tuple[Bucket, range]], loader: Executor) -> Iterator[Block]:
+def _sorted_blocks(parts: Sequence[tuple[Bucket, range]], loader: Executor) -> Iterator[KeyedBlock]:
     """Sorts one bucket after another, loading the next while this one is written."""
-    coming: Future[tuple[Block, np.ndarray] | None] | None = None
+    coming: Future[_Loaded | None] | None = None
     buffers = _two_buffers()
     for (bucket, keys), following in zip_longest(parts, parts[1:]):
         loaded = coming.result() if coming else _load(bucket, next(buffers))
@@ -73,7 +75,7 @@ def _sorted_blocks(parts: Sequence[tuple[Bucket, range]], loader: Executor) -> I
             continue
         buffers = _two_buffers()  # untouched ones take no memory, which a large bucket needs
         if bucket.records == 1 or len(keys) == 1:
-            yield from (block for block, _ in bucket.drain())
+            yield from bucket.drain()
         else:
             with sorted_by_key(bucket.drain(), bucket.path.parent, keys) as (_, blocks):
                 yield from blocks
@@ -84,18 +86,18 @@ def _two_buffers() -> Iterator[np.ndarray]:
     return cycle([np.empty(SORTED_IN_MEMORY, np.uint8) for _ in range(2)])
 
 
-def _load(bucket: Bucket, buffer: np.ndarray) -> tuple[Block, np.ndarray] | None:
-    """A bucket's records and their sorted order. None if it is too large to sort in memory."""
+def _load(bucket: Bucket, buffer: np.ndarray) -> _Loaded | None:
+    """A bucket with its sorted order. None if it is too large to sort in memory."""
     if bucket.size + bucket.records * _SORTING_BYTES_PER_RECORD > SORTED_IN_MEMORY:
         return None
     block, keys = bucket.take_whole(buffer)
     order = np.argsort(keys)
     if (np.diff(keys[order]) == 0).any():  # the fast sort breaks ties differently by processor
         order = np.argsort(keys, kind="stable")
-    return block, order
+    return block, keys, order
 
 
-def _in_order(block: Block, order: np.ndarray) -> Iterator[Block]:
+def _in_order(block: Block, keys: np.ndarray, order: np.ndarray) -> Iterator[KeyedBlock]:
     """Copies the block's records out in `order`, a few megabytes at a time."""
     bounds = bounds_of(np.diff(block.bounds)[order])
     firsts = np.searchsorted(bounds, np.arange(0, bounds[-1], THREADED_BLOCKS * BLOCK_SIZE))
@@ -104,4 +106,4 @@ def _in_order(block: Block, order: np.ndarray) -> Iterator[Block]:
         own = bounds[first : stop + 1] - bounds[first]
         piece = Block(np.empty(own[-1], np.uint8), own)
         copy_records(block.data, block.bounds[order[first:stop]], piece.data, own, np.diff(own))
-        yield piece
+        yield piece, keys[order[first:stop]]

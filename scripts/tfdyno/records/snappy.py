@@ -28,6 +28,11 @@ def is_start(head: bytes, name: str) -> bool:
     return (_is_block(head) or _is_chunk(head, _LARGEST_CHUNK)) and find_header(mended, 0) != 0
 
 
+def is_from_hadoop(file: BinaryIO) -> bool:
+    head = _head_at(file, 0)
+    return head[:4] == bytes(4) or _is_block(head)
+
+
 def _is_block(head: bytes) -> bool:
     return _is_chunk(head[4:], int.from_bytes(head[:4]))
 

@@ -9,7 +9,7 @@ from tfdyno.results.summaries import Result
 from tfdyno.studies.presentation import Finding, Results, Section, against, tuned_headlines
 
 _USE = {"split": "Reshard with tfdyno split", "gzip": "Compress with tfdyno split or merge"}
-_FOR_EXAMPLES = "Avoid building a tf.train.Example object for each record."
+_FOR_EXAMPLES = "Build Examples from whole arrays, with tfdyno.records.write_examples."
 
 
 def _findings(results: Results) -> Iterator[Finding]:

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from tfdyno.datasets.manifest import Manifest
-from tfdyno.records.example import decode_images, encode_images
+from tfdyno.records.encoding import encode_batch, write_examples
+from tfdyno.records.example import decode_images
 from tfdyno.records.framing import Block
 from tfdyno.records.layout import Layout
 from tfdyno.records.reader import compression_of, read_blocks
@@ -45,7 +46,8 @@ def _decode(blocks: Iterable[Block], shape: tuple[int, ...]) -> tuple[np.ndarray
 
 def write_input(data: Path, path: Path, size: int) -> int:
     """The training records, repeated up to about `size` bytes. Returns their number."""
-    blocks = list(encode_images(*_digits(data)))
+    images, labels = _digits(data)
+    blocks = list(encode_batch({"image": images, "label": labels}))
     mean_size = sum(block.size for block in blocks) / sum(map(len, blocks))
     records = SHARDS * max(1, round(size / mean_size / SHARDS))
 
@@ -115,6 +117,6 @@ def examples(data: Path, count: int) -> Workload:
 
     variants: dict[str, Callable[[Path], object]] = {
         "baseline": lambda folder: recipes.examples(images, labels, folder / "all"),
-        "tuned": lambda folder: write_blocks(folder / "all", encode_images(images, labels)),
+        "tuned": lambda folder: write_examples(folder / "all", {"image": images, "label": labels}),
     }
     return Workload(variants, check, count, "examples/s", images.nbytes)

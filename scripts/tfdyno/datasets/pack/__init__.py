@@ -1,0 +1,1 @@
+"""`pack`: turns a folder of images or a table into shuffled shards. `packing` is the way in."""

@@ -12,17 +12,18 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pic_scale
-import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from tfdyno.datasets.pack import png
+from tfdyno.datasets.pack import jpeg, png
 from tfdyno.util.errors import one_line
 from tfdyno.util.units import format_size
 
 MOST_PIXELS = 2**29 // 3  # TensorFlow refuses a picture of 2²⁹ bytes
 _LONGEST_SIDE = 65_500  # of a JPEG
 _LARGEST_FILE = 1_000_000_000
-_CONVERTED_QUALITY, _RESIZED_QUALITY = 95, 90
+_LOSSY = ("JPEG", "MPO", "HEIF", "AVIF")
+_WEBP_HEADERS = 4096  # bytes, with room for a colour profile
+_ROTATED = "EXIF rotation"
 ENDING = r"\.(jpe?g|jpe|jfif|png|webp|tiff?|bmp|gif|avif|hei[cf]|p[bgpn]m|jp2|mpo)"
 _ENDING = re.compile(ENDING.encode() + rb"\Z", re.IGNORECASE)
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM", "JPEG2000")
@@ -60,7 +61,7 @@ def _formats() -> list[str]:
 
 
 def _open(file: BinaryIO, start: bytes) -> Image.Image:
-    is_usual = start.startswith((b"\xff\xd8", png.SIGNATURE))
+    is_usual = start.startswith((jpeg.SIGNATURE, png.SIGNATURE))
     return Image.open(file, formats=_FORMATS[:2] if is_usual else _formats())
 
 
@@ -127,80 +128,75 @@ def check(content: bytes, side: int | None = None) -> Checked:
 
 
 def _check(content: bytes, side: int | None) -> Checked:
+    reason = ""
+    if content.startswith(jpeg.SIGNATURE) and (header := jpeg.header_of(content)):
+        _refuse_if_huge(header.size)
+        is_upright, size = not header.exif or not _turn(header.exif), _shrunk(header.size, side)
+        pixels = jpeg.decode(content, header, size if is_upright else None)
+        if pixels is not None and is_upright:
+            if size:
+                content = jpeg.encode(np.asarray(_resized(Image.fromarray(pixels), size)), True)
+            return Checked(content)
+        reason = "" if is_upright else _ROTATED
+
     image = _open(io.BytesIO(content), content[:8])
-    if image.width * image.height > MOST_PIXELS or max(image.size) > _LONGEST_SIDE:
-        raise BadImage(f"is too large: {image.width:,} × {image.height:,} pixels")
-    is_jpeg, size = image.format in ("JPEG", "MPO"), _shrunk(image.size, side)
-    is_resized = size != image.size
-    if is_jpeg:
-        reason = "CMYK" if image.mode == "CMYK" else ""
-    elif image.format == "PNG":
-        reason = png.obstacle(content)
+    _refuse_if_huge(image.size)
+    kind = str(image.format)
+    if kind == "PNG":
+        # Pillow would decode it to look for EXIF, which is rarely there.
+        reason = png.obstacle(content) or _ROTATED * bool(
+            png.has_metadata(content) and _turn(image)
+        )
+        if not reason and not _shrunk(image.size, side):
+            return Checked(content)
+    elif kind in ("JPEG", "MPO"):
+        reason = "CMYK" if image.mode == "CMYK" else reason or "irregular JPEG"
     else:
-        reason = str(image.format)
-    # Pillow would decode a PNG to look for EXIF, which is rarely there.
-    may_be_turned = image.format != "PNG" or png.has_metadata(content)
-    orientation = _orientation(image) if may_be_turned else 1
-    if is_jpeg and not reason:
-        needs_pixels = is_resized and orientation == 1
-        pixels, reason = _decode_strictly(image, content, size if needs_pixels else None)
-        if needs_pixels and not reason:
-            return Checked(_encoded(_resized(Image.fromarray(pixels), size), _RESIZED_QUALITY))
-    reason = reason or ("EXIF rotation" if orientation != 1 else "")
-    if not reason and not is_resized:
-        return Checked(content)
+        reason = kind
+    is_lossy = kind in _LOSSY or (kind == "WEBP" and b"VP8L" not in content[:_WEBP_HEADERS])
+    return Checked(_converted(image, side, is_lossy), reason)
 
-    image.draft(None, size)
+
+def _converted(image: Image.Image, side: int | None, is_lossy: bool) -> bytes:
+    """The image upright and in 8 bits: as JPEG if it has already lost detail, and else as PNG."""
+    if size := _shrunk(image.size, side):
+        image.draft(None, size)
     image.load()  # at which a TIFF turns itself, and forgets its orientation
-    if (turn := _TURNS.get(_orientation(image))) is not None:
-        image = image.transpose(turn)
-    if is_resized:
-        is_upright = image.height > image.width
-        size = (min(size), max(size)) if is_upright else (max(size), min(size))
-    is_lossy = (
-        is_jpeg or reason in ("HEIF", "AVIF") or (reason == "WEBP" and b"VP8 " in content[:40])
-    )
-    image = _resized(_in_8_bits(image), size) if is_resized else _in_8_bits(image)
-    quality = _RESIZED_QUALITY if is_resized else _CONVERTED_QUALITY
-    return Checked(_encoded(image, quality if is_lossy else None), reason)
+    if turn := _turn(image):
+        image = image.transpose(_TURNS[turn])
+    image = _in_8_bits(image)
+    if size:
+        short, long = sorted(size)
+        image = _resized(image, (short, long) if image.height > image.width else (long, short))
+    if is_lossy:
+        return jpeg.encode(np.asarray(image), bool(size))
+    image.info, file = {}, io.BytesIO()
+    image.save(file, "PNG", compress_level=3)
+    return file.getvalue()
 
 
-def _shrunk(size: tuple[int, int], side: int | None) -> tuple[int, int]:
+def _refuse_if_huge(size: tuple[int, int]) -> None:
+    if size[0] * size[1] > MOST_PIXELS or max(size) > _LONGEST_SIDE:
+        raise BadImage(f"is too large: {size[0]:,} × {size[1]:,} pixels")
+
+
+def _shrunk(size: tuple[int, int], side: int | None) -> tuple[int, int] | None:
+    """The new size, or None if the image stays as large as it is."""
     if side is None or min(size) <= side:
-        return size
+        return None
     return round(size[0] * side / min(size)), round(size[1] * side / min(size))
 
 
-def _orientation(image: Image.Image) -> int:
+def _turn(source: Image.Image | bytes) -> int:
+    """The orientation of an image or in its EXIF data, or 0 if it is upright."""
     with suppress(Exception):  # damaged EXIF is common, and no reason to lose the picture
-        if (found := image.getexif().get(ExifTags.Base.Orientation)) in _TURNS:
+        if isinstance(source, bytes):
+            (exif := Image.Exif()).load(source)
+        else:
+            exif = source.getexif()
+        if (found := exif.get(ExifTags.Base.Orientation)) in _TURNS:
             return int(found)
-    return 1
-
-
-def _decode_strictly(
-    image: Image.Image, content: bytes, size: tuple[int, int] | None
-) -> tuple[np.ndarray, str]:
-    """A JPEG's pixels at `size` or more, or else why it must be converted.
-
-    Pillow hides libjpeg's warnings, so it takes some files that TensorFlow refuses, and fills in
-    grey for missing data. Without `size` all the data is still read, but at an eighth of the size.
-    """
-    if not getattr(image, "quantization", None):
-        return np.empty(0), "lossless JPEG"
-    # Halving is fast, and libjpeg's other scales are not.
-    scale = 8 if size is None else 1 << min(3, (min(image.size) // min(size)).bit_length() - 1)
-    width, height = (-(-length // scale) for length in image.size)
-    is_grey = size is None or image.mode == "L"
-    try:
-        pixels = simplejpeg.decode_jpeg(
-            content, "GRAY" if is_grey else "RGB", min_width=width, min_height=height
-        )
-    except ValueError as error:
-        if "premature end" in str(error).lower():
-            raise BadImage("is truncated") from None
-        return np.empty(0), "irregular JPEG"
-    return pixels[..., 0] if is_grey else pixels, ""
+    return 0
 
 
 def _in_8_bits(image: Image.Image) -> Image.Image:
@@ -217,16 +213,5 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
 
 
 def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    # Antialiased like Pillow's resize, in under a third of its time.
-    return pic_scale.resize(image, size, pic_scale.Resampling.BILINEAR)
-
-
-def _encoded(image: Image.Image, quality: int | None) -> bytes:
-    """A JPEG file of that quality, or without one a PNG file."""
-    image.info, file = {}, io.BytesIO()
-    if quality is None:
-        image.save(file, "PNG", compress_level=3)
-    else:
-        subsampling = "4:4:4" if quality == _CONVERTED_QUALITY else "4:2:0"
-        image.save(file, "JPEG", quality=quality, subsampling=subsampling)
-    return file.getvalue()
+    # Antialiased like Pillow's resize, in a quarter of its time.
+    return pic_scale.resize(image, size, pic_scale.Resampling.BILINEAR, premultiply_alpha=False)

@@ -23,13 +23,14 @@ from tfdyno.machine.hardware import usable_cores
 from tfdyno.records.buckets import KeyedBlock
 from tfdyno.records.encoding import Column, bytes_column, encode
 from tfdyno.records.features import Feature
-from tfdyno.records.reader import BLOCK_SIZE, THREADED_BLOCKS, read_blocks
+from tfdyno.records.reader import THREADED_BLOCKS, read_blocks
 from tfdyno.records.shuffling import keys_of
 from tfdyno.records.writer import append_to
 from tfdyno.util.errors import TfdynoError
 from tfdyno.util.text import counted
 
 _LARGEST_TASK, _TASKS_A_CORE = 128, 16
+_HELD_BYTES = 4 << 20
 
 
 class _Task(NamedTuple):
@@ -107,7 +108,7 @@ def _pack(task: _Task) -> _Done:
             done.converted.update([reason] if reason else [])
         except image_files.BadImage as error:
             done.causes[at] = str(error)
-        if held and (at == len(paths) - 1 or sum(map(len, held.values())) > BLOCK_SIZE):
+        if held and (at == len(paths) - 1 or sum(map(len, held.values())) > _HELD_BYTES):
             columns = {name: column[np.array([*held])] for name, column in task.columns.items()}
             append_to(task.output, encode(columns | {IMAGE: bytes_column([*held.values()])}).framed)
             held.clear()

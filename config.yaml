@@ -18,10 +18,13 @@ wait_for_quiet: null # the most seconds to wait for another program's burst of w
 again: false # measure the chosen studies even if their results are valid
 
 data:
-  source: null # sample (5,000 MNIST digits), tfds, idx, npz or csv (preset)
+  source: null # sample (5,000 MNIST digits), tfds, idx, npz, csv, or a folder of images (preset)
   path: null # the source's file or folder, or the TFDS data directory
   name: null # the TFDS data set, or one of several in a folder, such as EMNIST's letters (preset)
-  label: null # a CSV file's column of classes: its name, first, last, or its number from 1
+  label: null # a table's column of classes. For csv also first, last, or its number from 1
+  image: null # for folder with a table as its path: the column of files
+  size: 32 # for folder: the side of the square to which each image is cropped and resized
+  skip_bad: false # for folder: go on without images that cannot be decoded
 
 shards:
   count: 10 # files a split, unless one of the next two is set

@@ -135,7 +135,7 @@ def photos(scratch: Path, arguments: argparse.Namespace) -> None:
 def tables(scratch: Path, arguments: argparse.Namespace) -> None:
     for source in (scratch / "table.csv", scratch / "table.parquet"):
         make_table(source, lambda rows: rows >= 500_000)
-        cases = {
+        cases: dict[str, Callable[[Path], float]] = {
             "tfdyno": ours(source, "--label", "label"),
             "rows": partial(peer, sys.executable, "rows", source, 0),
         }
@@ -162,7 +162,9 @@ def memory(scratch: Path, arguments: argparse.Namespace) -> None:
     def measure(title: str, source: Path, *options: object) -> None:
         output = scratch / "out"
         seconds, used = peak_memory(pack(source, output, "--fractions", ".8,.1,.1", *options))
-        print(f"{title}: {seconds:.1f} s, {used:.0f} MB: {used / loop:.2f} of the loop's", flush=True)
+        print(
+            f"{title}: {seconds:.1f} s, {used:.0f} MB: {used / loop:.2f} of the loop's", flush=True
+        )
         shutil.rmtree(output)
         shutil.rmtree(source) if source.is_dir() else source.unlink()
 

@@ -99,7 +99,10 @@ def _for_litdata(side: int, example: tuple[Path, int]) -> dict[str, object]:
 
     content = example[0].read_bytes()
     image = Image.open(io.BytesIO(content))
-    size = (round(image.width * side / min(image.size)), round(image.height * side / min(image.size)))
+    size = (
+        round(image.width * side / min(image.size)),
+        round(image.height * side / min(image.size)),
+    )
     image.draft(None, size if side else (1, 1))
     image.load()
     if side:

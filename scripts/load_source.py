@@ -6,24 +6,29 @@ from pathlib import Path
 
 from tfdyno.datasets import idx, npz, sample
 from tfdyno.datasets.labelled import LabelledImages
+from tfdyno.datasets.settings import DataSettings
 from tfdyno.ownership import WorkDirectory
 from tfdyno.workflow import job
 
 
-def load(
-    source: str, seed: int, path: str | None = None, name: str = "mnist", label: str | None = None
-) -> LabelledImages:
+def load(settings: DataSettings, seed: int) -> LabelledImages:
+    """Each late import needs packages that only its source's environment has."""
+    source, path = settings.source, Path(settings.path or ".")
     if source == "tfds":
-        from tfdyno.datasets import tfds_source  # only its own environment has TensorFlow
+        from tfdyno.datasets import tfds_source
 
-        return tfds_source.load(name, path, seed)
+        return tfds_source.load(settings.name, settings.path, seed)
     if source == "csv":
-        from tfdyno.datasets import tables  # and only this one has pandas
+        from tfdyno.datasets import tables
 
-        return tables.load(Path(path or "."), seed, name, label)
+        return tables.load(path, seed, settings.name, settings.label)
+    if source == "folder":
+        from tfdyno.datasets import folder_source
+
+        return folder_source.load(settings, seed)
     if source == "npz":
-        return npz.load(Path(path or "."), seed)
-    return idx.load(Path(path or "."), seed, name) if source == "idx" else sample.load(seed)
+        return npz.load(path, seed)
+    return idx.load(path, seed, settings.name) if source == "idx" else sample.load(seed)
 
 
 def main() -> None:
@@ -32,7 +37,8 @@ def main() -> None:
     parser.add_argument("--settings", type=json.loads, default={"source": "sample", "seed": 0})
     arguments = parser.parse_args()
 
-    data = load(**arguments.settings)
+    seed = arguments.settings.pop("seed")
+    data = load(DataSettings(**arguments.settings), seed)
     with WorkDirectory().making(arguments.output) as staged:
         data.save(staged)
     train, test = (len(data.splits[name].labels) for name in ("train", "test"))

@@ -71,7 +71,7 @@ def _run(arguments: Namespace) -> int:
     given["source"] = source.expanduser() if arguments.source.startswith("~/") else source
     remarks = Remarks()
     try:
-        packed = packing.pack(Request(**given, bar=counting_bar), remarks)
+        packed = packing.pack(Request(**given, bar=counting_bar), arguments.output, remarks)
     except BadExamples as error:
         show(*(f"{path}: {cause}" for path, cause in error.bad), file=sys.stderr)
         if arguments.json:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tfdyno.config.sections import Config, ReshardSettings
+from tfdyno.datasets.settings import DataSettings
 from tfdyno.datasets.source_names import ON_DISK, Found, find
 from tfdyno.studies import STUDIES
 from tfdyno.util.errors import BadRequest
@@ -26,15 +27,21 @@ def check_combination(config: Config) -> None:
                 f"data.source is {data.source}, so set data.path to {ON_DISK[data.source]}."
             )
         source_of(config)
+    for key in ("image", "size", "skip_bad"):
+        if data.source != "folder" and getattr(data, key) != getattr(DataSettings(), key):
+            raise BadRequest(
+                f"data.{key} is set, but the source {data.source} ignores it. Leave it out."
+            )
     if data.source == "sample" and data.path:
         raise BadRequest(
-            "data.path is set, but the sample ignores it. Set data.source to idx, npz, csv or tfds."
+            "data.path is set, but the sample ignores it. "
+            "Set data.source to folder, idx, npz, csv or tfds."
         )
-    if data.source in ("sample", "npz") and data.name != "mnist":
+    if data.source in ("sample", "npz", "folder") and data.name != "mnist":
         raise BadRequest(
             f"data.name is set, but the source {data.source} ignores it. Set data.source to tfds."
         )
-    if data.label and data.source != "csv":
+    if data.label and data.source not in ("csv", "folder"):
         raise BadRequest(
             f"data.label is set, but the source {data.source} ignores it. Leave it out."
         )
@@ -52,9 +59,17 @@ def source_of(config: Config) -> Found:
     data = config.data
     if data.source not in ON_DISK or not data.path:
         return Found({})
+    if data.source == "folder":
+        return Found({}, stamp=_stamp_of_images(data))
     # EMNIST has a subset called mnist, which the default must not choose.
     name = None if "data.name" in config.from_preset else data.name
     return find(data.source, Path(data.path), name)
+
+
+def _stamp_of_images(data: DataSettings) -> str:
+    from tfdyno.datasets import folder_source  # which loads the image libraries
+
+    return folder_source.stamp(data)
 
 
 def require_files_to_reshard(settings: ReshardSettings, output: Path) -> None:

@@ -1,17 +1,17 @@
 """The settings of the stages from the source to the preprocessed shards."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from tfdyno.util.settings import Count, FileCount, PathText, Size, by_preset, setting
+from tfdyno.util.settings import Count, FileCount, PathText, Range, Size, by_preset, setting
 
 Compression = Literal["none", "gzip", "zlib"]
 
 
 @dataclass(frozen=True)
 class DataSettings:
-    source: Literal["sample", "tfds", "idx", "npz", "csv"] = by_preset(
-        "`sample` (5,000 MNIST digits), `tfds`, `idx`, `npz` or `csv`",
+    source: Literal["sample", "tfds", "idx", "npz", "csv", "folder"] = by_preset(
+        "`sample` (5,000 MNIST digits), `tfds`, `idx`, `npz`, `csv`, or a `folder` of images",
         smoke="sample",
         quick="sample",
         full="tfds",
@@ -24,8 +24,13 @@ class DataSettings:
         full="mnist",
     )
     label: str | None = setting(
-        None, "a CSV file's column of classes: its name, `first`, `last`, or its number from 1"
+        None, "a table's column of classes. For `csv` also `first`, `last`, or its number from 1"
     )
+    image: str | None = setting(None, "for `folder` with a table as its path: the column of files")
+    size: Annotated[int, Range(8, 1024)] = setting(
+        32, "for `folder`: the side of the square to which each image is cropped and resized"
+    )
+    skip_bad: bool = setting(False, "for `folder`: go on without images that cannot be decoded")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ ON_DISK = {
     "idx": "the folder of IDX files",
     "npz": "the .npz file",
     "csv": "the CSV file, or a folder with one for training and one for testing",
+    "folder": "the folder of images, or a table that names them",
 }
 _IDX = re.compile(
     r"(?!\.)(.*?)[-._]?(images|labels)[-._]idx(?:[13][-._]ubyte|2[-._]int)(\.gz)?", re.IGNORECASE
@@ -38,6 +39,7 @@ class Found(NamedTuple):
 
     splits: dict[str, Sequence[Path]]  # `train` and `test`, or `train` alone
     unused: Sequence[Path] = ()
+    stamp: str = ""  # in place of the files, where there are too many to read at each start
 
     @property
     def files(self) -> list[Path]:

@@ -58,4 +58,5 @@ def for_job(choices: Mapping[str, str], device: str, machine: Hardware) -> str:
 
 
 def for_source(source: str) -> str:
-    return {"tfds": "tfds", "csv": "report"}.get(source, "numba")  # the report's has pandas
+    # The report's has pandas.
+    return {"tfds": "tfds", "csv": "report", "folder": "images"}.get(source, "numba")

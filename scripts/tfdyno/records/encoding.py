@@ -175,7 +175,10 @@ def _column_of(name: str, values: Any) -> Column:
             bounds = bounds_of(np.fromiter(map(len, rows), np.int64))
             if not any(isinstance(value, list | tuple) for row in rows for value in row):
                 return _column_of(name, [value for row in rows for value in row]).in_lists(bounds)
-        values = np.asarray(values)
+        # NumPy would make floats of integers that fit no one type.
+        is_whole = all(isinstance(value, int) for value in values)
+        is_huge = is_whole and not all(-(2**63) <= value < 2**63 for value in values)
+        values = np.asarray(values, object if is_huge else None)
     if values.dtype == np.uint8 and values.ndim > 1:
         return raw_column(values)
     if values.dtype.kind not in "biuf" or (values.dtype == np.uint64 and (values >> 63).any()):

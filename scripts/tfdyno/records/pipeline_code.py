@@ -35,10 +35,11 @@ def load(split={first!r}, size=None):
         cycle_length=8,
         num_parallel_calls=tf.data.AUTOTUNE,
     )
-{count}\
     if split == "train":
         records = records.shuffle({buffer})
-{parse}'''
+{parse}\
+    return examples{count}
+'''
 _MAIN = """
 
 dataset = load()
@@ -48,15 +49,15 @@ if __name__ == "__main__":
     for example in dataset.take(1):
         print(example)
 """
-_COUNT = "    records = records.apply(tf.data.experimental.assert_cardinality(COUNTS[split]))\n"
+_COUNT = ".apply(tf.data.experimental.assert_cardinality(COUNTS[split]))"
 _PARSE_EACH = """\
-    return records.map(lambda record: parse(record, size), num_parallel_calls=tf.data.AUTOTUNE)
+    examples = records.map(lambda record: parse(record, size), num_parallel_calls=tf.data.AUTOTUNE)
 """
 _PARSE_BATCHES = """\
     # Small records are parsed much faster in batches.
     examples = records.batch(256).map(parse, num_parallel_calls=tf.data.AUTOTUNE).unbatch()
-    return examples.apply(tf.data.experimental.assert_cardinality(records.cardinality()))
 """
+_NO_PARSE = "    examples = records  # as bytes, since they are not Examples\n"
 _SMALL_RECORD = 4096
 
 
@@ -86,9 +87,7 @@ def definitions(contents: Contents) -> str:
             first=next(iter(contents.files)),
             count=_COUNT if contents.counts else "",
             buffer=max(2, min(_LARGEST_BUFFER, _BUFFER_BYTES // max(contents.record_size, 1))),
-            parse=parse
-            if contents.is_examples
-            else "    return records  # they are not Examples\n",
+            parse=parse if contents.is_examples else _NO_PARSE,
         )
     )
 

@@ -106,7 +106,7 @@ def _conditions(
         facts[fingerprint.DISK] = found.disk
     recipe = {}
     if study.data:
-        recipe = {f"data.{key}": value or "" for key, value in vars(config.data).items()}
+        recipe = {f"data.{key}": str(value or "") for key, value in vars(config.data).items()}
         recipe |= {"the source's files": versions.source, "seed": str(config.seed)}
     if study.data == paths.PREPROCESSED:
         facts["preprocess.filter"] = config.preprocess.filter

@@ -21,7 +21,8 @@ class Versions:
     @classmethod
     def read(cls, config: Config, use_conda: bool) -> "Versions":
         code = {name: code_of(study) for name, study in STUDIES.items()}
-        source = digest_files(files) if (files := source_of(config).files) else ""
+        found = source_of(config)
+        source = digest_files(found.files) if found.files else found.stamp
         if use_conda:
             names = {name for part in STUDY_PARTS.values() for name in part.environments.values()}
             return cls(code, {name: environments.digest_of(name) for name in names}, {}, source)

@@ -175,7 +175,7 @@ class Wiring:
     @refusing()
     def source_stamp(self, wildcards: Wildcards) -> str:
         found = source_of(self.config)
-        return digest([stamp_files(found.files), [path.name for path in found.unused]])
+        return found.stamp or digest([stamp_files(found.files), [p.name for p in found.unused]])
 
     def reshard_stamp(self, wildcards: Wildcards) -> str:
         return stamp_files(matching_files(self.config.reshard.files or ""))

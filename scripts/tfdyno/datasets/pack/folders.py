@@ -46,10 +46,8 @@ class _Folder:
             yield from folder.all_images()
 
 
-def list_images(source: Path, output: Path | None, remarks: Remarks) -> Listing:
-    real = source.resolve()
-    avoided = {_identity(path) for path in (*real.parents, output) if path and path.exists()}
-    top = _scan(os.fsencode(source), b"", avoided - {_identity(real)}, remarks)
+def list_images(source: Path, remarks: Remarks) -> Listing:
+    top = _scan(os.fsencode(source), b"", set(map(_identity, source.resolve().parents)), remarks)
     # As an archive gives when it is unpacked into a folder of its own name.
     while len(top.folders) == 1 and top.folders[0].folders and not _split_folders(top):
         if top.folders[0].images and len(top.folders[0].folders) < 2:

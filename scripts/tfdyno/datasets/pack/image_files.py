@@ -5,7 +5,6 @@ import os
 import re
 import stat
 import unicodedata
-import warnings
 from contextlib import suppress
 from functools import cache
 from typing import BinaryIO, NamedTuple
@@ -71,7 +70,7 @@ def is_image(path: bytes) -> bool:
         return True
     if _CAMERA_RAW.search(path) or not os.path.isfile(path):  # noqa: PTH113
         return False
-    with suppress(Exception), warnings.catch_warnings(action="ignore"), open(path, "rb") as file:  # noqa: PTH123
+    with suppress(Exception), open(path, "rb") as file:  # noqa: PTH123
         return bool(_open(file, b""))
     return False
 
@@ -113,8 +112,7 @@ def check(content: bytes, side: int | None = None) -> Checked:
     if not content:
         raise BadImage("is empty")
     try:
-        with warnings.catch_warnings(action="ignore"):  # of Pillow's, on sizes and on EXIF
-            return _check(content, side)
+        return _check(content, side)
     except BadImage:
         raise
     except Image.DecompressionBombError:
@@ -213,5 +211,5 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
 
 
 def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    # Antialiased like Pillow's resize, in a quarter of its time.
-    return pic_scale.resize(image, size, pic_scale.Resampling.BILINEAR, premultiply_alpha=False)
+    # Pillow's result, several times as fast. This library's bilinear filter would alias.
+    return pic_scale.resize(image, size, pic_scale.Resampling.BICUBIC, premultiply_alpha=False)

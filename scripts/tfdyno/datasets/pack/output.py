@@ -32,14 +32,14 @@ _HELD_BYTES = 8 << 20
 
 
 @contextmanager
-def new_folder(request: Request) -> Iterator[tuple[Path, Path]]:
+def new_folder(output: Path, request: Request) -> Iterator[tuple[Path, Path]]:
     """Yields a folder for the output's files, and one for temporary files."""
-    output, is_new = request.output, not os.path.lexists(request.output)
+    is_new = not os.path.lexists(output)
     if not is_new and not output.is_dir():
         raise BadRequest(f"{output} exists and is not a folder. Choose another output.")
     place, name = (output.parent, output.name) if is_new else (output, TFDS_INFO)
     with staging.staging_folder(place, name) as scratch:
-        replaced = {} if is_new else _replaceable(request)
+        replaced = {} if is_new else _replaceable(output, request)
         (staged := scratch / "output").mkdir()
         (temporary := scratch / "temporary").mkdir()
         yield staged, temporary
@@ -55,9 +55,8 @@ def new_folder(request: Request) -> Iterator[tuple[Path, Path]]:
         staging.publish(moves, list(replaced))
 
 
-def _replaceable(request: Request) -> staging.Snapshot:
+def _replaceable(output: Path, request: Request) -> staging.Snapshot:
     """The files of an earlier `pack` in the output folder. Any others stay as they are."""
-    output = request.output
     if not request.force and any(not path.name.startswith(".") for path in output.iterdir()):
         raise BadRequest(
             f"{output} exists and is not empty. Choose another output, or add --force to replace "

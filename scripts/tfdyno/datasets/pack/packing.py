@@ -34,12 +34,12 @@ class Packed:
     class_names: list[str]
 
 
-def pack(request: Request, remarks: Remarks) -> Packed:
+def pack(request: Request, target: Path, remarks: Remarks) -> Packed:
     _check(request)
     has_images = request.image or not is_table(request.source)
     with (
-        workers.processes() if has_images else nullcontext() as pool,
-        output.new_folder(request) as (folder, scratch),
+        workers.for_images() if has_images else nullcontext() as pool,
+        output.new_folder(target, request) as (folder, scratch),
         unchanging([request.source] * request.source.is_file()),
         _examples(request, scratch, pool, remarks) as examples,
     ):
@@ -67,7 +67,7 @@ def is_table(source: Path) -> bool:
 
 def list_images(request: Request, remarks: Remarks) -> Listing:
     if not is_table(request.source):
-        return folders.list_images(request.source, request.output, remarks)
+        return folders.list_images(request.source, remarks)
     from tfdyno.datasets.pack import rows  # pyarrow is slow to import
 
     return rows.list_images(request, remarks)

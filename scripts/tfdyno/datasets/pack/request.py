@@ -23,7 +23,6 @@ def _no_bar(title: str, total: int | None) -> Iterator[Advance]:
 @dataclass(frozen=True)
 class Request:
     source: Path
-    output: Path
     shards: int | None = None
     size: int = 128_000_000
     fractions: tuple[Fraction, ...] | None = None

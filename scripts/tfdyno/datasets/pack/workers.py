@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import TypeVar
@@ -37,11 +38,16 @@ def in_order(
 
 
 @contextmanager
-def processes() -> Iterator[Executor]:
-    """A process for each core. They start now, so that they inherit no locks and little memory."""
-    is_safe_to_fork = sys.platform == "linux" and "tensorflow" not in sys.modules
-    context = multiprocessing.get_context("fork" if is_safe_to_fork else "spawn")
-    with ProcessPoolExecutor(usable_cores(), context, _prepare) as pool:
+def for_images() -> Iterator[Executor]:
+    """A worker for each core. Processes start now, to inherit no locks and little memory.
+
+    Where a fork is not safe they are threads, which the decoders leave free for most of the time.
+    """
+    pool: Executor = ThreadPoolExecutor(usable_cores())
+    if sys.platform == "linux" and "tensorflow" not in sys.modules:
+        pool = ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("fork"), _prepare)
+    with warnings.catch_warnings(), pool:
+        warnings.filterwarnings("ignore", module="PIL")  # on large sizes, and on damaged EXIF
         try:
             pool.submit(int)
             yield pool

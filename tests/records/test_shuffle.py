@@ -10,6 +10,7 @@ from scipy.stats import chisquare
 
 from records_support import make, payloads
 from tfdyno.records import read, shuffling
+from tfdyno.records.buckets import pieces
 from tfdyno.records.framing import frame
 from tfdyno.util.errors import TfdynoError
 
@@ -103,3 +104,9 @@ def test_a_digest_is_of_the_records_alone(tfdyno, tmp_path):
     assert len({digest(records + change)["digest"] for change in changes}) == len(changes)
     (tmp_path / "x").write_bytes((tmp_path / "x").read_bytes()[:-1])
     assert tfdyno("digest", "x", "--json", status=1).out == ""
+
+
+def test_the_records_of_a_large_block_each_go_to_their_own_group():
+    keyed = [(frame([bytes([n]) * 1_000_000 for n in range(6)]), np.arange(6))]
+    groups = [[p[0] for p in block.payloads()] for block, _ in pieces(keyed, lambda k: k % 2)]
+    assert groups == [[0, 2, 4], [1, 3, 5]]

@@ -72,12 +72,12 @@ class Bucket:
 
 
 def fill_buckets(
-    keyed: Iterable[KeyedBlock], folder: Path, group_of: Grouping
+    keyed: Iterable[KeyedBlock], folder: Path, group_of: Grouping, budget: int = MAX_HELD_BYTES
 ) -> dict[int, Bucket]:
     """Writes each group's records to a bucket in `folder`. Returns the buckets by group."""
     buckets: dict[int, Bucket] = {}
-    with WriteQueue(MAX_HELD_BYTES, most_pieces=1024) as queue:
-        for block, keys in pieces(keyed, group_of):
+    with WriteQueue(budget, most_pieces=1024) as queue:
+        for block, keys in pieces(keyed, group_of, budget):
             if (number := int(group_of(keys[:1])[0])) not in buckets:
                 buckets[number] = Bucket(folder / str(number))
             queue.submit(block.size, buckets[number].add, block.framed, keys)
@@ -92,8 +92,8 @@ def pieces(
     held: list[KeyedBlock] = []
     held_bytes = held_records = 0
     for block, keys in keyed:
-        # Only a single record makes such a block, and it is not worth a copy.
-        is_huge = len(block.data) > THREADED_BLOCKS * BLOCK_SIZE
+        # Such a record is not worth a copy.
+        is_huge = len(block) == 1 and len(block.data) > THREADED_BLOCKS * BLOCK_SIZE
         if not is_huge:
             held.append((block.slice(0, len(block)), keys))
             held_bytes += len(block.data)

@@ -51,44 +51,51 @@ def with_keys(
 
 @contextmanager
 def sorted_by_key(
-    keyed: Iterable[KeyedBlock], scratch: Path | None, keys: range = range(KEYS)
+    keyed: Iterable[KeyedBlock], scratch: Path | None, keys: range = range(KEYS), room: int = 0
 ) -> Iterator[tuple[int, Iterator[KeyedBlock]]]:
-    """Sorts records through buckets in `scratch`. Yields their count, and the sorted blocks."""
-    span = -(-len(keys) // BUCKETS)
+    """Sorts records through buckets in `scratch`. Yields their count, and the sorted blocks.
+
+    `room` is the size of each of the two buffers, if not the usual.
+    """
+    span, room = -(-len(keys) // BUCKETS), room or SORTED_IN_MEMORY
     with tempfile.TemporaryDirectory(dir=scratch, prefix="tfdyno-shuffle-") as folder:
-        buckets = fill_buckets(keyed, Path(folder), lambda own: (own - keys.start) // span)
+        buckets = fill_buckets(
+            keyed, Path(folder), lambda own: (own - keys.start) // span, room // 4
+        )
         parts = [(bucket, keys[n * span :][:span]) for n, bucket in buckets.items()]
         total = sum(bucket.records for bucket in buckets.values())
         with ThreadPoolExecutor(1) as loader:
-            yield total, _sorted_blocks(parts, loader)
+            yield total, _sorted_blocks(parts, loader, room)
 
 
-def _sorted_blocks(parts: Sequence[tuple[Bucket, range]], loader: Executor) -> Iterator[KeyedBlock]:
+def _sorted_blocks(
+    parts: Sequence[tuple[Bucket, range]], loader: Executor, room: int
+) -> Iterator[KeyedBlock]:
     """Sorts one bucket after another, loading the next while this one is written."""
     coming: Future[_Loaded | None] | None = None
-    buffers = _two_buffers()
+    buffers = _two_buffers(room)
     for (bucket, keys), following in zip_longest(parts, parts[1:]):
         loaded = coming.result() if coming else _load(bucket, next(buffers))
         coming = loader.submit(_load, following[0], next(buffers)) if following and loaded else None
         if loaded:
             yield from _in_order(*loaded)
             continue
-        buffers = _two_buffers()  # untouched ones take no memory, which a large bucket needs
+        buffers = _two_buffers(room)  # untouched ones take no memory, which a large bucket needs
         if bucket.records == 1 or len(keys) == 1:
             yield from bucket.drain()
         else:
-            with sorted_by_key(bucket.drain(), bucket.path.parent, keys) as (_, blocks):
+            with sorted_by_key(bucket.drain(), bucket.path.parent, keys, room) as (_, blocks):
                 yield from blocks
 
 
-def _two_buffers() -> Iterator[np.ndarray]:
+def _two_buffers(room: int) -> Iterator[np.ndarray]:
     """Two buffers to use in turn. Reuse saves time, as the system must zero all new memory."""
-    return cycle([np.empty(SORTED_IN_MEMORY, np.uint8) for _ in range(2)])
+    return cycle([np.empty(room, np.uint8) for _ in range(2)])
 
 
 def _load(bucket: Bucket, buffer: np.ndarray) -> _Loaded | None:
     """A bucket with its sorted order. None if it is too large to sort in memory."""
-    if bucket.size + bucket.records * _SORTING_BYTES_PER_RECORD > SORTED_IN_MEMORY:
+    if bucket.size + bucket.records * _SORTING_BYTES_PER_RECORD > len(buffer):
         return None
     block, keys = bucket.take_whole(buffer)
     order = np.argsort(keys)

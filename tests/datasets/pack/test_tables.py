@@ -234,3 +234,23 @@ def test_a_wrong_or_forgotten_column_is_pointed_out(tfdyno):
     said = tfdyno("pack", "t.csv", "--output", "out", "--label", "knid", status=2)
     assert "no column knid. Give --label one of: file, kind" in said.err
     assert "add --image file" in packed(tfdyno, "t.csv")["notes"][0]
+
+
+def test_a_wide_table_keeps_each_columns_own_type(tfdyno, monkeypatch):
+    monkeypatch.setattr(table_files, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(table_files, "_FEWEST_ROWS", 7)
+    rows = [[n] * 60 for n in range(100)]
+    rows[90][1:6] = ["0.5", "", "007", "1700000000.5", "nan"]
+    lines = [["row", *(f"x{n}" for n in range(1, 60))], *rows]
+    put("t.csv", "\n".join(",".join(map(str, line)) for line in lines).encode())
+    types = packed(tfdyno, "t.csv")["features"]
+    found = [column("out", f"x{n}", types[f"x{n}"])[89:91] for n in range(1, 7)]
+    assert found == [
+        [89, 0.5],
+        [89, None],
+        [b"89", b"007"],
+        [89, 1700000000.5],
+        [89, None],
+        [89, 90],
+    ]
+    assert [types[f"x{n}"] for n in (1, 2, 59)] == ["float32", "int64", "int64"]

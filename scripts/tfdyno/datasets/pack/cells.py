@@ -1,5 +1,6 @@
 """Converts a table's cells to the type that was chosen for their column."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfdyno.datasets.pack import numbers
-from tfdyno.datasets.pack.column_types import BOOL, STRING, ColumnType, is_list, simplified, truths
+from tfdyno.datasets.pack.column_types import (
+    BOOL,
+    JOINED_COLUMNS,
+    STRING,
+    ColumnType,
+    is_list,
+    simplified,
+    truths,
+)
 from tfdyno.datasets.pack.numbers import FLOAT32, FLOAT64, INT64
+from tfdyno.datasets.pack.table_files import Batch, length_of
 from tfdyno.records.encoding import Column, float_column, int_column, raw_column
 from tfdyno.records.features import MISSING_INTEGER
 
@@ -30,7 +40,25 @@ def values_of(cells: pa.Array, kind: ColumnType, is_text: bool) -> pa.Array:
     return numbers.as_integers(*read) if kind.holds == INT64 else read[1]
 
 
-def as_column(cells: pa.Array, kind: ColumnType, is_text: bool) -> Column:
+def as_columns(batch: Batch, types: Mapping[str, ColumnType], is_text: bool) -> dict[str, Column]:
+    """Single values of one type are converted together."""
+    alike: dict[object, list[str]] = {}
+    for name, cells in batch.items():
+        kind = types[name]
+        key = (cells.type, kind.holds, kind.mark, kind.feature.is_optional)
+        is_joined = len(batch) >= JOINED_COLUMNS and not kind.feature.shape and kind.holds != STRING
+        alike.setdefault(key if is_joined else name, []).append(name)
+    columns: dict[str, Column] = {}
+    for names in alike.values():
+        rows, parts = length_of(batch), [batch[name] for name in names]
+        joined = _as_column(
+            pa.concat_arrays(parts) if parts[1:] else parts[0], types[names[0]], is_text
+        )
+        columns |= {name: joined[n * rows : (n + 1) * rows] for n, name in enumerate(names)}
+    return columns
+
+
+def _as_column(cells: pa.Array, kind: ColumnType, is_text: bool) -> Column:
     cells = simplified(cells)
     if not kind.feature.shape:
         return _encoded(values_of(cells, kind, is_text), kind)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,12 +10,14 @@ import pyarrow.compute as pc
 from tfdyno.datasets.pack import numbers
 from tfdyno.datasets.pack.numbers import COMMA, FLOAT32, FLOAT64, INT64, POINT
 from tfdyno.datasets.pack.request import Remarks
-from tfdyno.datasets.pack.table_files import TableFile
+from tfdyno.datasets.pack.table_files import Batch, TableFile, length_of
 from tfdyno.records.features import Feature
 from tfdyno.util.errors import BadRequest, one_line
 
 BOOL, STRING = "bool", "string"
 _BY_PREFERENCE = (BOOL, INT64, FLOAT32, FLOAT64, STRING)
+# In a wide table a batch has few rows, and a call for each column would cost more than its work.
+JOINED_COLUMNS = 32
 _TRUTHS = pa.array(["false", "true"])
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _LIKE_A_NUMBER = r"^[^\pL\pN]{0,2}\pN[\pN.,]*\s?\PN{0,4}$"  # with a unit or a currency
@@ -36,15 +38,17 @@ class Profile:
     words: int = 0  # cells that are not at all like a number
     no_number: tuple[int, str] | None = None  # the first such row, and its cell
 
-    def add(self, later: "Profile", first_row: int) -> None:
-        self.types = {mark: types & later.types[mark] for mark, types in self.types.items()}
-        self.filled += later.filled
-        self.words += later.words
-        self.marks |= later.marks
-        self.lengths |= later.lengths
-        self.unit = self.unit or later.unit
-        if later.no_number and not self.no_number:
-            self.no_number = first_row + later.no_number[0], later.no_number[1]
+    def followed_by(self, later: "Profile", first_row: int) -> "Profile":
+        no_number = later.no_number and (first_row + later.no_number[0], later.no_number[1])
+        return Profile(
+            {mark: types & later.types[mark] for mark, types in self.types.items()},
+            self.filled + later.filled,
+            self.marks | later.marks,
+            self.lengths | later.lengths,
+            self.unit or later.unit,
+            self.words + later.words,
+            self.no_number or no_number,
+        )
 
     def best(self, mark: str = POINT) -> str:
         return (
@@ -96,8 +100,31 @@ def truths(cells: pa.Array) -> pa.Array:
     return pc.index_in(pc.ascii_lower(pc.utf8_trim_whitespace(cells)), _TRUTHS)
 
 
-def profile(column: pa.Array, separator: str) -> Profile:
-    """`separator` is that of a file whose cells are all text, and otherwise empty."""
+def profile_each(
+    batch: Batch, separator: str, earlier: Mapping[str, Profile]
+) -> dict[str, Profile]:
+    """`separator` is that of a file whose cells are all text, and otherwise empty.
+
+    Columns of numbers that were alike in `earlier` rows are tried as one, for being alike again.
+    """
+    alike: dict[object, tuple[Profile, list[str]]] = {}
+    for name in earlier.keys() & batch.keys() if len(batch) >= JOINED_COLUMNS else ():
+        if (was := earlier[name]).lengths == {None} and not was.unit:
+            key = (batch[name].type, *map(frozenset, (*was.types.values(), was.marks)))
+            alike.setdefault(key, (was, []))[1].append(name)
+    found = {}
+    for was, names in (group for group in alike.values() if len(group[1]) >= JOINED_COLUMNS):
+        joined = pa.concat_arrays([batch[name] for name in names])
+        now = _profile(joined, separator)
+        is_plain = not now.no_number and now.filled == len(joined) - joined.null_count
+        fits = all(was.types[mark] <= now.types[mark] for mark in was.types)
+        for name in names if is_plain and fits and now.marks <= was.marks else ():
+            filled = length_of(batch) - batch[name].null_count
+            found[name] = replace(now, types=was.types, filled=filled)
+    return {name: found.get(name) or _profile(cells, separator) for name, cells in batch.items()}
+
+
+def _profile(column: pa.Array, separator: str) -> Profile:
     found = Profile(unit=_unit(column.type))
     column = simplified(column)
     if is_list(column.type):

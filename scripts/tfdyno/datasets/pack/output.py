@@ -28,7 +28,7 @@ from tfdyno.util.text import escaped
 NAME = "data"
 SKIPPED = "skipped.txt"
 _DESCRIPTION = "Written by tfdyno pack."  # by which --force knows its own
-_HELD_BYTES = 8 << 20
+_HELD_BYTES = 4 << 20
 
 
 @contextmanager

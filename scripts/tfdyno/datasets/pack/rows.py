@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfdyno.datasets.pack import schemas, splitting
-from tfdyno.datasets.pack.cells import as_column, text_column, values_of
+from tfdyno.datasets.pack.cells import as_columns, text_column, values_of
 from tfdyno.datasets.pack.column_types import STRING, simplified
 from tfdyno.datasets.pack.examples import IMAGE, LABEL, PATH, Examples, Listing
 from tfdyno.datasets.pack.labels import as_text
 from tfdyno.datasets.pack.request import Bad, Remarks, Request
 from tfdyno.datasets.pack.schemas import Schema
 from tfdyno.datasets.pack.splitting import NO_LABEL, SPLITS
-from tfdyno.datasets.pack.table_files import Batch
+from tfdyno.datasets.pack.table_files import Batch, length_of
 from tfdyno.records import shuffling
 from tfdyno.records.buckets import KeyedBlock
 from tfdyno.records.encoding import Column, concatenated, encode, int_column
@@ -28,6 +28,7 @@ from tfdyno.records.framing import Block
 
 # The low bits of a record's shuffle key carry its stratum through the sort.
 _STRATUM = (1 << 20) - 1
+_SORTING_ROOM = 48 << 20  # less than usual, since Arrow needs memory too
 
 
 class _Rows(NamedTuple):
@@ -39,7 +40,7 @@ class _Rows(NamedTuple):
 
 
 def _convert(schema: Schema, batch: Batch) -> _Rows:
-    count, is_text = schemas.length_of(batch), bool(schema.table.separator)
+    count, is_text = length_of(batch), bool(schema.table.separator)
     cells = {name: batch[name] if name in batch else pa.nulls(count) for name in schema.types}
     splits = schema.splits(cells[schema.splits.column]) if schema.splits else np.zeros(count, int)
     columns: dict[str, Column] = {}
@@ -55,12 +56,12 @@ def _convert(schema: Schema, batch: Batch) -> _Rows:
     if schema.image:
         columns[schema.image] = text_column(pc.utf8_trim_whitespace(as_text(cells[schema.image])))
         faults["names no file"] = columns[schema.image].sizes == 0
-    for name in cells.keys() - columns.keys():
-        columns[name] = as_column(cells[name], schema.types[name], is_text)
+    others = {name: own for name, own in cells.items() if name not in columns}
+    columns |= as_columns(others, schema.types, is_text)
     bad = {at: cause for cause, rows in faults.items() for at in np.flatnonzero(rows).tolist()}
-    good = np.delete(np.arange(count), list(bad)) if bad else slice(None)
-    strata = splitting.strata_of(labels[good], splits[good])
-    return _Rows({name: column[good] for name, column in columns.items()}, strata, bad)
+    good = np.delete(np.arange(count), list(bad))
+    columns = {name: column[good] for name, column in columns.items()} if bad else columns
+    return _Rows(columns, splitting.strata_of(labels, splits)[good], bad)
 
 
 def _note_bad(first_row: int, bad: dict[int, str], remarks: Remarks) -> None:
@@ -94,7 +95,8 @@ def examples(request: Request, scratch: Path, remarks: Remarks) -> Iterator[Exam
                 if len(block):
                     yield block, keys & ~_STRATUM | strata
 
-    with shuffling.sorted_by_key(keyed(), scratch) as (_, blocks):
+    with shuffling.sorted_by_key(keyed(), scratch, room=_SORTING_ROOM) as (_, blocks):
+        pa.default_memory_pool().release_unused()
         remarks.require_no_bad(request)
         quotas = splitting.quotas_for(counts, request.fractions)
         assign = splitting.Assigner(quotas, request.seed)

@@ -17,7 +17,7 @@ from tfdyno.datasets.pack.image_files import ENDING
 from tfdyno.datasets.pack.labels import Lookup
 from tfdyno.datasets.pack.numbers import INT64
 from tfdyno.datasets.pack.request import Remarks, Request
-from tfdyno.datasets.pack.table_files import Batch, TableFile, open_table
+from tfdyno.datasets.pack.table_files import Batch, TableFile, length_of, open_table
 from tfdyno.datasets.pack.workers import in_order
 from tfdyno.machine.hardware import usable_cores
 from tfdyno.util.errors import BadRequest, TfdynoError, one_line
@@ -56,10 +56,6 @@ def each_batch(table: TableFile, work: Callable[[Batch], _Result]) -> Iterator[_
             ) from None
 
 
-def length_of(batch: Batch) -> int:
-    return len(next(iter(batch.values())))
-
-
 def survey(request: Request, remarks: Remarks) -> Schema:
     table = open_table(request.source, list(filter(None, (request.image, request.label))), remarks)
     rows, profiles, distinct = _read_through(table, request, remarks)
@@ -96,7 +92,7 @@ def _read_through(
     keys, too_varied = {_key(request.label or LABEL), _SPLIT_COLUMN}, set[str]()
 
     def look(batch: Batch) -> tuple[Batch, dict[str, Profile], dict[str, list[str]]]:
-        own = {name: column_types.profile(cells, table.separator) for name, cells in batch.items()}
+        own = column_types.profile_each(batch, table.separator, profiles)
         wanted = [name for name in batch if _key(name) in keys and own[name].lengths <= {None}]
         texts = {name: labels.as_text(batch[name]) for name in wanted if name not in too_varied}
         return batch, own, {name: pc.unique(c).drop_null().to_pylist() for name, c in texts.items()}
@@ -108,8 +104,11 @@ def _read_through(
         for batch, own, cells in each_batch(table, look):
             if not rows:
                 _check_start(table, batch, request, remarks)
-            for name, found in own.items():
-                profiles.setdefault(name, Profile()).add(found, rows)
+            # A new mapping, since the threads read the old one.
+            profiles = profiles | {
+                name: profiles.get(name, Profile()).followed_by(found, rows)
+                for name, found in own.items()
+            }
             for name in cells:
                 distinct.setdefault(name, set()).update(cells[name])
                 too_varied |= {name} if len(distinct[name]) > MOST_CLASSES else set()

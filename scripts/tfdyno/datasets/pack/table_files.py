@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ from tfdyno.util.errors import BadRequest, TfdynoError, one_line
 
 Batch = dict[str, pa.Array]
 
-_CELLS_AT_ONCE = 250_000
+_CELLS_AT_ONCE, _FEWEST_ROWS = 150_000, 512
+_ROWS_PROBED = 64
 _NOT_ASCII = bytes(range(128, 256))
 _JSON_ENDINGS = {".jsonl", ".ndjson", ".json"}
 
@@ -34,10 +36,19 @@ class TableFile:
     unnamed: Sequence[str] = ()  # the columns that we named
 
     def batches(self) -> Generator[Batch, None, None]:
+        """Small enough that their records fit in memory, which are far larger than `0,1,0`."""
         try:
-            yield from self.read()
+            for batch in self.read():
+                rows = length_of(batch)
+                parts = max(1, min(rows * len(batch) // _CELLS_AT_ONCE, rows // _FEWEST_ROWS))
+                for first, stop in pairwise(rows * part // parts for part in range(parts + 1)):
+                    yield {name: cells[first:stop] for name, cells in batch.items()}
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise _unreadable(self.path, error) from None
+
+
+def length_of(batch: Batch) -> int:
+    return len(next(iter(batch.values())))
 
 
 def _unreadable(path: Path, error: Exception) -> TfdynoError:
@@ -82,14 +93,16 @@ def _parquet(paths: Sequence[Path]) -> Iterator[Batch]:
         # With these options, a large row group is not read at once.
         source = pa.OSFile(os.fsencode(path))
         with pyarrow.parquet.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16) as file:
-            about = file.metadata
-            size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
-            rows = min(
-                _CELLS_AT_ONCE // about.num_columns, 2 * BLOCK_SIZE * about.num_rows // (size + 1)
-            )
-            for group in range(about.num_row_groups):
-                for batch in file.iter_batches(max(1, rows), [group], use_threads=False):
-                    yield _columns(path, pa.table(batch))
+            for group in range(file.num_row_groups):
+                read = partial(file.iter_batches, row_groups=[group], use_threads=False)
+                if start := next(read(_ROWS_PROBED), None):
+                    # The stored size says little where values repeat.
+                    about = file.metadata.row_group(group)
+                    row_size = max(
+                        about.total_byte_size / about.num_rows, start.nbytes / len(start)
+                    )
+                    for batch in read(max(1, int(2 * BLOCK_SIZE / (row_size + 1)))):
+                        yield _columns(path, pa.table(batch))
 
 
 def _json_lines(path: Path, encoding: str) -> Iterator[Batch]:

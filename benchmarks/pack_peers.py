@@ -123,6 +123,7 @@ def litdata(source: Path, output: Path, side: int) -> Work:
 
 
 def img2dataset(source: Path, output: Path, side: int) -> Work:
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     from img2dataset import download
 
     def work() -> None:

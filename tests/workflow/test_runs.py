@@ -9,9 +9,11 @@ import time
 
 import pytest
 
+from pack_support import put
 from stand_in.nvml import Card
 from support import ROOT, plant, write_idx_pair
 from tfdyno import environments
+from tfdyno.datasets.manifest import Manifest
 from tfdyno.environments import conda
 from tfdyno.machine.hardware import usable_cores
 from workflow_support import (
@@ -178,6 +180,17 @@ def test_a_damaged_source_stops_the_run_before_anything_is_measured(directory, t
     output = run(directory, "--set", "data.source=idx", "--set", f"data.path={tmp_path}", status=1)
     assert "is not an IDX file" in output and "round" not in output
     assert history(directory) == {}
+
+
+def test_a_table_of_photos_trains_in_the_locked_environments(directory, tmp_path):
+    lines = [f"{put(tmp_path / f'{n}.png').name};{'ab'[n % 2]}" for n in range(20)]
+    table = put(tmp_path / "my photos.csv", "\n".join(["file;kind", *lines]).encode())
+    settings = ("source=folder", f"path={table}", "image=file", "label=kind", "size=16")
+    options = [word for setting in settings for word in ("--set", f"data.{setting}")]
+    output = run(directory, *options, *TRAINING, "--set", "devices=cpu", conda=True)
+    assert "16 training and 4 test images" in output
+    assert {row["status"] for row in rows(directory).values()} == {"ok"}
+    assert Manifest.load(directory / "data/preprocessed").shape == [16, 16, 3]
 
 
 def test_plain_snakemake_does_the_same_job(directory):

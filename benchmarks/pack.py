@@ -28,7 +28,7 @@ from PIL import Image
 from tfdyno.results.statistics import geometric_mean
 
 PEERS = Path(__file__).with_name("pack_peers.py")
-SIDE, PHOTO_BYTES, CLASSES = 224, 80_000, 10
+SIDE, PHOTO_BYTES, CLASSES, ROWS = 224, 80_000, 10, 1_000_000
 
 
 def make_photos(folder: Path, count: int, size: tuple[int, int]) -> None:
@@ -134,12 +134,12 @@ def photos(scratch: Path, arguments: argparse.Namespace) -> None:
 
 def tables(scratch: Path, arguments: argparse.Namespace) -> None:
     for source in (scratch / "table.csv", scratch / "table.parquet"):
-        make_table(source, lambda rows: rows >= 500_000)
+        make_table(source, lambda rows: rows >= ROWS)
         cases: dict[str, Callable[[Path], float]] = {
             "tfdyno": ours(source, "--label", "label"),
             "rows": partial(peer, sys.executable, "rows", source, 0),
         }
-        compare(source.name, 500_000, cases, scratch / "out", arguments.replicates)
+        compare(source.name, ROWS, cases, scratch / "out", arguments.replicates)
 
 
 def peak_memory(command: list[str]) -> tuple[float, float]:
@@ -161,6 +161,7 @@ def peak_memory(command: list[str]) -> tuple[float, float]:
 def memory(scratch: Path, arguments: argparse.Namespace) -> None:
     def measure(title: str, source: Path, *options: object) -> None:
         output = scratch / "out"
+        os.sync()
         seconds, used = peak_memory(pack(source, output, "--fractions", ".8,.1,.1", *options))
         print(
             f"{title}: {seconds:.1f} s, {used:.0f} MB: {used / loop:.2f} of the loop's", flush=True

@@ -1,6 +1,7 @@
 """`write_examples` gives the bytes that protobuf itself would."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -61,11 +62,24 @@ def test_arrays_in_batches(tf, tmp_path):
         {"a": [1, "x"]},
         {"a": [2**63]},
         {"a": [2**63 + 1, -1]},
+        {"a": [[[1], [2, 3]]]},
+        {"a": np.ma.masked_equal([1, 2], 2)},
+        {"a": pd.Series([1, None], dtype="Int64")},
         {},
     ],
-    ids=str,
+    ids=range(11),
 )
 def test_what_an_example_cannot_hold_is_refused(tmp_path, batch):
     with pytest.raises((TypeError, ValueError), match=r"entry for each example|must hold only"):
         records.write_examples(tmp_path / "a", batch)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_feature_keeps_one_type_through_all_batches(tf, tmp_path):
+    path = tmp_path / "a"
+    records.write_examples(path, [pd.DataFrame({"x": [[0.5]]}), {"x": [[], np.zeros(0)]}])
+    parsed = tf.io.parse_example(list(records.read(path)), {"x": tf.io.RaggedFeature(tf.float32)})
+    assert parsed["x"].to_list() == [[0.5], [], []]
+    assert records.write_examples(path, pd.DataFrame({"x": [1, 2], "y": ["a", "b"]})) == 2
+    with pytest.raises(TypeError, match="x changes its type"):
+        records.write_examples(path, [{"x": [0.5]}, {"x": [3]}])

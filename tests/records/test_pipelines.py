@@ -90,7 +90,8 @@ def test_a_table_three_ways(tf, tfdyno, lists):
 def test_only_train_is_shuffled_and_anew_in_each_epoch(tf, tmp_path):
     for split in ("train", "test"):
         records.write_examples(tmp_path / f"{split}.tfrecord", {"n": range(100)})
-    train, test = (records.dataset(tmp_path, split).batch(100) for split in ("train", "test"))
+    records.write_examples(tmp_path / "holdout.tfrecord", {"n": [100]})
+    train, test = (records.dataset(tmp_path, split).batch(200) for split in ("train", "test"))
     first, second, tested = (next(iter(d))["n"].numpy().tolist() for d in (train, train, test))
     assert first != second and sorted(first) == sorted(second) == tested
 
@@ -110,6 +111,15 @@ def test_the_code_fits_records_that_are_not_ours(tf, tfdyno):
         {"id": 1, "box": [0.5] * 4, "w": [1, 2], "rare": [3, 4]},
         {"id": 2, "box": [0.5] * 4, "w": [3], "rare": [LEAST, LEAST]},
     ]
+
+
+def test_a_mask_is_not_averaged_and_a_lost_feature_is_told(tf, tmp_path):
+    mask = saved(Image.fromarray(np.eye(9, dtype=np.uint8) * 15), "PNG")
+    records.write_examples(tmp_path / "a", {"image/mask": [mask], "odd": [1]})
+    records.write_examples(tmp_path / "b", {"image/mask": [mask], "odd": [0.5]})
+    with pytest.warns(UserWarning, match="odd is left out"):
+        example, _ = records.dataset(tmp_path, size=4)
+    assert np.unique(example["image/mask"]).tolist() == [0, 15]
 
 
 def test_the_code_reads_real_files_of_other_programs(tf, tfdyno, outside_data):

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from tfdyno.datasets.labelled import LabelledImages, Split
 from tfdyno.datasets.pack import images, packing, workers
 from tfdyno.datasets.pack.examples import IMAGE, LABEL, PATH, Examples, Listing
+from tfdyno.datasets.pack.image_files import spellings
 from tfdyno.datasets.pack.request import BadExamples, Remarks, Request
 from tfdyno.datasets.pack.splitting import NO_LABEL, SPLITS
 from tfdyno.datasets.settings import DataSettings
@@ -63,9 +64,11 @@ def stamp(settings: DataSettings) -> str:
     """Changes when an image, its class or its split does. It reads no image."""
     listing, files = _listing(settings, Remarks()), []
     for path in listing.columns[PATH]:
-        with suppress(OSError, ValueError):
-            status = (listing.folder / os.fsdecode(path)).stat()
-            files.append((os.fsdecode(path), status.st_size, status.st_mtime_ns))
+        for name in map(os.fsdecode, spellings(path)):
+            with suppress(OSError, ValueError):
+                status = (listing.folder / name).stat()
+                files.append((name, status.st_size, status.st_mtime_ns))
+                break
     return digest([files, listing.strata.tolist()])
 
 

@@ -22,6 +22,7 @@ from tfdyno.util.files import JsonObject
 from tfdyno.util.split_names import TRAIN
 
 SAMPLE, _SAMPLE_BYTES, _FILES_SAMPLED = 20_000, 256 << 20, 64
+_OTHER = "other"  # the split of files that name none, beside those of train
 _DTYPES = {"bytes": "string", "float": "float32", "int64": "int64"}
 
 
@@ -33,6 +34,7 @@ class Contents:
     features: list[Feature] = field(default_factory=list)
     feature_lists: list[Feature] = field(default_factory=list)  # with the shape of one step
     notes: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # a sentence for each such feature
 
     @property
     def is_examples(self) -> bool:
@@ -48,9 +50,10 @@ def describe(inputs: Inputs, max_record_size: int, sample: int | None = None) ->
     stated, expected = cache(splits_in), expected_counts(files)
     by_split: dict[str, list[Location]] = {}
     for path in files:
-        by_split.setdefault(
-            completeness.split_of(path, stated(path.parent))[0] or TRAIN, []
-        ).append(path)
+        name, _ = completeness.split_of(path, stated(path.parent))
+        by_split.setdefault(name, []).append(path)
+    if unnamed := by_split.pop("", None):
+        by_split[_OTHER if TRAIN in by_split else TRAIN] = unnamed
     by_split = dict(sorted(by_split.items(), key=lambda pair: pair[0] != TRAIN))
     contents = Contents(
         {split: list(map(_for_tensorflow, own)) for split, own in by_split.items()},
@@ -121,7 +124,8 @@ def _infer(
         for name, summary in sorted(summaries.items()):
             types = set(summary["types"]) - {"empty"}
             if len(types) > 1:
-                contents.notes.append(f"{name} is left out: it is {' and '.join(sorted(types))}.")
+                kinds = " and ".join(sorted(types))
+                contents.left_out.append(f"{name} is left out: it is {kinds}.")
             elif features is contents.feature_lists:
                 features.append(Feature(name, _dtype(types), _shape(summary)))
             elif stated := known.get(name):

@@ -23,6 +23,7 @@ Batch = Mapping[str, Any]  # each feature's values, with one entry for each exam
 
 # Protobuf's tags for the first three fields, which in a Feature are its three kinds of list.
 _FIRST, _SECOND, _THIRD = b"\x0a", b"\x12", b"\x1a"
+_NO_KIND = b""
 _VARINT_LIMITS = np.array([1 << bits for bits in range(7, 64, 7)], np.uint64)
 _FEW_SIZES = 16
 _CELL_BYTES = 48  # about what a value needs for its prefix and its place
@@ -131,7 +132,7 @@ def _prefix(tag: bytes, size: int) -> bytes:
 def _feature_prefix(name: str, kind: bytes, is_bytes_list: bool, size: int) -> bytes:
     """What stands before `size` bytes of a feature's values. It is built from the inside out."""
     prefix = b"" if is_bytes_list or (kind != _FIRST and not size) else _prefix(_FIRST, size)
-    for tag in (kind, _SECOND):
+    for tag in filter(None, (kind, _SECOND)):
         prefix = _prefix(tag, len(prefix) + size) + prefix
     prefix = _prefix(_FIRST, len(key := name.encode())) + key + prefix
     return _prefix(_FIRST, len(prefix) + size) + prefix
@@ -159,39 +160,69 @@ def _joined(parts: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
     return data, bounds
 
 
-def _column_of(name: str, values: Any) -> Column:
-    if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
-        raise TypeError(f"{name} needs an array or a list, with an entry for each example")
-    if isinstance(values, list | tuple) or (values := np.asarray(values)).dtype.kind in "OSUT":
-        values = values.tolist() if isinstance(values, np.ndarray) else values
-        if all(isinstance(value, str | bytes) for value in values):
-            return bytes_column([v.encode() if isinstance(v, str) else v for v in values])
-        if all(isinstance(row, list | tuple | np.ndarray) for row in values):
-            if all(getattr(row, "dtype", None) == np.uint8 for row in values):
-                return bytes_column([row.tobytes() for row in values])
-            rows = [
-                np.ravel(row).tolist() if isinstance(row, np.ndarray) else row for row in values
-            ]
-            bounds = bounds_of(np.fromiter(map(len, rows), np.int64))
-            if not any(isinstance(value, list | tuple) for row in rows for value in row):
-                return _column_of(name, [value for row in rows for value in row]).in_lists(bounds)
-        # NumPy would make floats of integers that fit no one type.
-        is_whole = all(isinstance(value, int) for value in values)
-        is_huge = is_whole and not all(-(2**63) <= value < 2**63 for value in values)
-        values = np.asarray(values, object if is_huge else None)
-    if values.dtype == np.uint8 and values.ndim > 1:
-        return raw_column(values)
-    if values.dtype.kind not in "biuf" or (values.dtype == np.uint64 and (values >> 63).any()):
-        raise TypeError(f"{name} must hold only text, bytes, or numbers that fit int64 or a float")
-    column = (float_column if values.dtype.kind == "f" else int_column)(values.reshape(-1))
-    if values.ndim == 1:
+def _column_of(values: Any) -> Column:
+    """Raises TypeError or ValueError for what no feature can hold."""
+    if isinstance(values, list | tuple):
+        return _column_of_list(values)
+    array = np.asarray(values)
+    if array.dtype.kind in "OSUT":
+        return _column_of_list(array.tolist())
+    # NumPy would drop a mask, and make floats of pandas's integers with gaps.
+    kind = getattr(getattr(values, "dtype", None), "kind", "")
+    has_gaps = np.ma.is_masked(values) or (kind in ("i", "u") and array.dtype.kind == "f")
+    is_huge = array.dtype == np.uint64 and (array >> 63).any()
+    if array.dtype.kind not in "biuf" or has_gaps or is_huge:
+        raise TypeError
+    if array.dtype == np.uint8 and array.ndim > 1:
+        return raw_column(array)
+    column = (float_column if array.dtype.kind == "f" else int_column)(array.reshape(-1))
+    if array.ndim == 1:
         return column
-    return column.in_lists(np.arange(len(values) + 1) * (values.size // max(len(values), 1)))
+    return column.in_lists(np.arange(len(array) + 1) * (array.size // max(len(array), 1)))
 
 
-def encode_batch(batch: Batch) -> Iterator[Block]:
+def _column_of_list(values: Sequence[Any]) -> Column:
+    if all(isinstance(value, str | bytes) for value in values):
+        return bytes_column([v.encode() if isinstance(v, str) else v for v in values])
+    if all(isinstance(value, int | np.integer | np.bool_) for value in values):
+        return int_column(np.array(values, np.int64))
+    if all(isinstance(value, int | float | np.number) for value in values):
+        return float_column(np.array(values))
+    if any(isinstance(row, str | bytes) or not hasattr(row, "__len__") for row in values):
+        raise TypeError
+    if all(getattr(row, "dtype", None) == np.uint8 for row in values):
+        return bytes_column([np.asarray(row).tobytes() for row in values])
+    rows = [np.asarray(row, object).ravel().tolist() for row in values]
+    bounds = bounds_of(np.fromiter(map(len, rows), np.int64))
+    flat = [value for row in rows for value in row]
+    if any(isinstance(value, list | tuple) for value in flat):
+        raise TypeError
+    column = _column_of_list(flat).in_lists(bounds)
+    # Lists that are all empty show no type, and TensorFlow reads a feature without one as any.
+    return column if flat else replace(column, kind=_NO_KIND)
+
+
+def _columns_of(batch: Batch, kinds: dict[str, bytes]) -> dict[str, Column]:
+    """`kinds` are those of earlier batches, and gain this one's."""
+    columns = {}
+    for name, values in batch.items():
+        if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
+            raise TypeError(f"{name} needs an array or a list, with an entry for each example")
+        try:
+            column = columns[name] = _column_of(values)
+        except (TypeError, ValueError, OverflowError):
+            raise TypeError(
+                f"{name} must hold only text, bytes, or numbers that fit int64 or a float, "
+                "or flat lists of one of those, without gaps"
+            ) from None
+        if len(column) and column.kind and kinds.setdefault(name, column.kind) != column.kind:
+            raise TypeError(f"{name} changes its type between batches. Give arrays of one dtype")
+    return columns
+
+
+def encode_batch(batch: Batch, kinds: dict[str, bytes] | None = None) -> Iterator[Block]:
     """A batch's examples, in blocks of a few megabytes."""
-    columns = {name: _column_of(name, values) for name, values in batch.items()}
+    columns = _columns_of(batch, {} if kinds is None else kinds)
     counts = {name: len(column) for name, column in columns.items()}
     if len(set(counts.values())) != 1:
         raise ValueError(f"every feature needs one entry for each example, but they have {counts}")
@@ -208,6 +239,7 @@ def write_examples(
     compression: str | None = None,
 ) -> int:
     """Write an Example for each entry of the features' arrays. Returns the number of examples."""
-    batches = [features] if isinstance(features, Mapping) else features
-    blocks = (block for batch in batches for block in encode_batch(batch))
+    batches: Any = [features] if hasattr(features, "items") else features  # a DataFrame is one
+    kinds: dict[str, bytes] = {}
+    blocks = (block for batch in batches for block in encode_batch(batch, kinds))
     return write_blocks(Path(path), blocks, compression or named_by(Path(path)) or "none")

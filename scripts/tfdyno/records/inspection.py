@@ -18,7 +18,7 @@ _QUANTILES = {"min": 0, "p10": 0.1, "median": 0.5, "p90": 0.9, "p99": 0.99, "max
 # Parsing copies a payload, and makes objects that can be many times its size.
 _LARGEST_PARSED = 16 << 20
 _MOST_FEATURES = 10_000
-_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG.{20}[\x01-\x08]", re.DOTALL)
+_IMAGE = re.compile(rb"\xff\xd8\xff|GIF8[79]a|BM....\0\0\0\0|\x89PNG.{20}[\x01-\x08]", re.DOTALL)
 
 
 def inspect(
@@ -69,7 +69,7 @@ class Sample:
     def __init__(self) -> None:
         self.kinds: Counter[str] = Counter()
         self.size = 0
-        self.images: Counter[str] = Counter()  # by feature, the values that are JPEG or 8-bit PNG
+        self.images: Counter[str] = Counter()  # by feature, the values that are images of 8 bits
         self.features: dict[str, JsonObject] = {}
         self.feature_lists: dict[str, JsonObject] = {}
 

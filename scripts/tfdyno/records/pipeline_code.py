@@ -1,15 +1,18 @@
 """Writes the plain TensorFlow code that reads a data set. Outside text enters it only by `repr`."""
 
+import re
 from collections.abc import Iterator
 
 from tfdyno.records.contents import Contents
 from tfdyno.records.features import MISSING_INTEGER, Feature
 
 _LARGEST_BUFFER, _BUFFER_BYTES = 10_000, 256 << 20
+# Its pixels are class numbers, which must not be averaged.
+_MASK = re.compile("mask|seg|label|annot|instance|trimap", re.IGNORECASE)
 _DEFAULTS = {"int64": str(MISSING_INTEGER), "float32": 'float("nan")', "string": 'b""'}
 
 _DECODE_IMAGE = '''
-def decode_image(content, size):
+def decode_image(content, size, method="bilinear"):
     """RGB as uint8. With a size, the largest middle part of that shape is resized to it."""
     image = tf.io.decode_image(content, channels=3, expand_animations=False)
     image = tf.ensure_shape(image, [None, None, 3])
@@ -19,7 +22,8 @@ def decode_image(content, size):
     part = tf.cast(tf.round(wanted * tf.reduce_min(found / wanted)), tf.int32)
     part = tf.clip_by_value(part, 1, tf.shape(image)[:2])
     top, left = tf.unstack((tf.shape(image)[:2] - part) // 2)
-    image = tf.image.resize(image[top : top + part[0], left : left + part[1]], size, antialias=True)
+    image = tf.cast(image[top : top + part[0], left : left + part[1]], tf.float32)
+    image = tf.image.resize(image, size, method, antialias=True)
     return tf.saturate_cast(tf.round(image), tf.uint8)
 
 '''
@@ -102,7 +106,7 @@ def _constants(contents: Contents) -> Iterator[str]:
         yield f"COUNTS = {contents.counts!r}"
     if not contents.is_examples:
         return
-    yield from ("", *(f"# {ascii(note)[1:-1]}" for note in contents.notes))
+    yield from ("", *(f"# {ascii(note)[1:-1]}" for note in contents.notes + contents.left_out))
     yield from ("FEATURES = {", *(f"    {f.name!r}: {_spec(f)}," for f in contents.features), "}")
     if contents.feature_lists:
         lists = (f"    {f.name!r}: {_list_spec(f)}," for f in contents.feature_lists)
@@ -148,7 +152,8 @@ def _parse(contents: Contents, in_batches: bool) -> Iterator[str]:
     for feature in contents.features:
         value = f"example[{feature.name!r}]"
         if feature.encoding == "image":
-            yield f"    {value} = decode_image({value}, size)"
+            method = ', "nearest"' if _MASK.search(feature.name) else ""
+            yield f"    {value} = decode_image({value}, size{method})"
         elif feature.encoding == "bytes":
             shape = [-1] * in_batches + [-1 if n is None else n for n in feature.shape]
             raw = f"tf.io.decode_raw({value}, tf.{feature.dtype})"

@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -31,7 +32,11 @@ def dataset(
     if name not in found.files:
         raise ValueError(f"{path} has no split {split!r}. It has: {', '.join(found.files)}.")
     if sides and all(feature.encoding != "image" for feature in found.features):
-        raise ValueError(f"{path} has no JPEG or PNG images to resize. Leave size out.")
+        raise ValueError(
+            f"{path} has no feature that is an image file in every record. Leave size out."
+        )
+    for text in found.left_out:
+        warnings.warn(text, stacklevel=2)
     code = pipeline_code.definitions(found)
     # TensorFlow's AutoGraph and Python's tracebacks look the source up by this name.
     file = f"<tfdyno pipeline {digest(code)}>"

@@ -86,6 +86,23 @@ def test_a_class_may_be_called_train(tfdyno, names):
     assert packed(tfdyno, "in")["classes"] == list(names)
 
 
+@pytest.mark.parametrize(
+    ("folders", "counts"),
+    [
+        (["train/cat", "train/dog", "test1"], {"train": 2, "test": 1}),
+        (["train/cat", "train/dog", "unlabeled"], {"train": 2}),
+        (["train/cat", "train/dog", "holdout/cat"], {"train": 2}),
+        (["train_images/cat", "train_images/dog", "test/cat"], {"train": 2, "test": 1}),
+        (["cat/train", "dog/Train", "dog/test"], {"train": 2, "test": 1}),
+    ],
+)
+def test_the_classes_are_found_in_less_usual_layouts(tfdyno, folders, counts):
+    classes(names=folders, each=1)
+    result = packed(tfdyno, "in")
+    assert result["classes"] == ["cat", "dog"]
+    assert {name: split["examples"] for name, split in result["splits"].items()} == counts
+
+
 def test_what_lies_beside_the_splits_or_classes_is_named(tfdyno):
     classes("in/train"), put("in/test/1.png"), put("in/preview.png"), put("in/predict/1.png")
     notes = " ".join(packed(tfdyno, "in")["notes"])
@@ -224,7 +241,7 @@ def test_a_table_of_images(tfdyno):
         put(f"data/img/{name}.png")
     rows = [
         "File;Breed;path;age",
-        "img/a.png;pug;x;3",
+        "img/a;pug;x;3",
         " img\\b.png ; collie ;y;",
         "img/é.png;pug;z;0",
     ]

@@ -117,6 +117,8 @@ def test_resizing_keeps_the_proportions_and_averages_fine_stripes(tf, kind, size
         (JPEG[:-40], "truncated"),
         (JPEG[:-2], "truncated"),
         (JPEG[:-100] + JPEG[-2:], "truncated"),  # which Pillow fills with grey
+        (saved(PICTURE.convert("CMYK"), "JPEG")[:-100] + JPEG[-2:], "truncated"),
+        (saved(Image.new("F", (2, 2), 256), "TIFF"), "not from 0 to 1"),
         (PNG[:-12], "truncated"),
         (PNG[:-20] + bytes([PNG[-20] ^ 1]) + PNG[-19:], "checksum"),
         (png_of(4, 4, bytes(15)), "rows are missing"),
@@ -125,7 +127,7 @@ def test_resizing_keeps_the_proportions_and_averages_fine_stripes(tf, kind, size
         (JPEG.replace(b"\x08\x00\x20\x00\x30", b"\x08\xea\x60\xea\x60"), "60,000 × 60,000"),
         (saved(PICTURE, "WEBP")[:-30], "damaged"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_file_is_refused_with_its_cause(content, cause):
     with pytest.raises(BadImage, match=cause):

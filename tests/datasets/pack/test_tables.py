@@ -181,6 +181,7 @@ def test_every_format_gives_the_same_bytes_however_it_is_cut(tfdyno, small_block
         (["True", "false"], "2 classes", [1, 0], ["false", "true"]),
         (["2", "1.0"], "3 classes", [2, 1], ["0", "1", "2"]),
         (["-1", "1"], "int64", [-1, 1], ["-1", "1"]),
+        (["21", "3"], "22 classes", [21, 3], list(map(str, range(22)))),
         (["0.5", "2"], "float32", [0.5, 2], []),
     ],
 )
@@ -192,9 +193,14 @@ def test_text_labels_are_numbered_and_numbers_stay(tfdyno, cells, kind, stored, 
 
 
 def test_a_column_of_splits_is_followed_and_only_train_needs_labels(tfdyno):
-    put("t.csv", b"x,y,Split\n1,a,train\n2,b,Val\n3,,test\n4,,train\n")
+    put("t.csv", b"x,y,Split\n1,a,train\n2,b,Val\n3,,test\n4,,train\n5,a,holdout\n")
     said = tfdyno("pack", "t.csv", "--output", "out", "--label", "y", "--json", status=1)
-    assert json.loads(said.out) == {"bad": [{"path": "row 4", "cause": "has no y"}]}
+    assert json.loads(said.out) == {
+        "bad": [
+            {"path": "row 4", "cause": "has no y"},
+            {"path": "row 5", "cause": "is not in train, validation or test"},
+        ]
+    }
     packed(tfdyno, "t.csv", "--label", "y", "--skip-bad")
     found = [[e["y"] for e in read("out", split)] for split in ("train", "validation", "test")]
     assert found == [[[0]], [[1]], [[-1]]]
@@ -209,9 +215,10 @@ def test_a_column_of_splits_is_followed_and_only_train_needs_labels(tfdyno):
         ("t.csv", b"a,a\n1,2\n", 2, "more than one column called a"),
         ("t.csv", b"a,b\n1,2\n3,4\n1,2,3\n", 2, "2 columns, but a row with 3: '1,2,3'"),
         ("t.csv", b'a,b\n1,x\n2,"y\n3,z\n', 2, "never closed"),
+        ("t.csv", b'a,b\nx,1\n"y,2\n5" z,3\n', 2, "in or after line 3"),
         ("t.csv", b"a,b\nx,1\nTotal,1\n", 2, "row of totals"),
         ("t.csv", b"a;b\nx;1.234\n", 2, "like 1.234"),
-        ("t.csv", b"a,b\n" + b"1,2\n" * 500 + b"\xe9,2\n", 2, "Save it as UTF-8"),
+        ("t.csv", "ä,b\n".encode() + b"1,2\n" * 500 + b"\xe9,2\n", 2, "Save it as UTF-8"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], 1, "damaged or cut short"),
         ("t.xlsx", b"PK\x03\x04\x14\0\0\0", 2, "Save a spreadsheet as CSV"),
         ("t.parquet", b"PAR1 and no more", 1, "damaged or cut short"),
@@ -220,7 +227,7 @@ def test_a_column_of_splits_is_followed_and_only_train_needs_labels(tfdyno):
         ("t.jsonl", b'{"a": 1}\n{"a": "x"}', 2, "at about line 2"),
         ("t.jsonl", b'{"a": 18446744073709551615}', 2, "would be rounded"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_bad_table_is_refused_with_its_cause(
     tfdyno, small_blocks, name, content, status, message
@@ -254,3 +261,30 @@ def test_a_wide_table_keeps_each_columns_own_type(tfdyno, monkeypatch):
         [89, 90],
     ]
     assert [types[f"x{n}"] for n in (1, 2, 59)] == ["float32", "int64", "int64"]
+
+
+def test_stray_quotes_in_tab_separated_text_lose_no_rows(tfdyno, small_blocks):
+    texts = ["plain"] * 300 + ['"never closed', "é", 'he is 6" tall', '"Wow" she said']
+    lines = ["text\trow", *(f"{text}\t{n}" for n, text in enumerate(texts))]
+    packed(tfdyno, put("t.tsv", "\n".join(lines).encode("cp1252")))
+    assert column("out", "text", "string") == [text.encode() for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (b"country,2020\nx,1\n", ["country", "2020"]),
+        (b"a,,,y\n1,2,2,1\n", ["a", "column_2", "column_3", "y"]),
+        (b",y\n90210,a\n48113,b\n", ["column_1", "y"]),
+        (b'{"a": NaN, "NaN": "\\" NaN"}\n{"a": 1}', ["a", "NaN"]),
+    ],
+)
+def test_no_column_is_lost_to_an_unusual_header(tfdyno, content, names):
+    assert list(packed(tfdyno, put("t.txt", content))["features"]) == names
+
+
+def test_times_in_two_units_are_refused(tfdyno):
+    for unit in ("ms", "ns"):
+        table = pa.table({"at": pa.array([1], pa.timestamp(unit))})
+        pyarrow.parquet.write_table(table, put(f"t.parquet/{unit}.parquet", b""))
+    assert "Use one unit" in tfdyno("pack", "t.parquet", "--output", "out", status=2).err

@@ -20,7 +20,7 @@ _BY_PREFERENCE = (BOOL, INT64, FLOAT32, FLOAT64, STRING)
 JOINED_COLUMNS = 32
 _TRUTHS = pa.array(["false", "true"])
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-_LIKE_A_NUMBER = r"^[^\pL\pN]{0,2}\pN[\pN.,]*\s?\PN{0,4}$"  # with a unit or a currency
+_LIKE_A_NUMBER = r"^[^\pL\pN]{0,2}\pN([\pN.,]*\pN)?\s?[^\pN.]{0,4}$"  # with a unit or a currency
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Profile:
     filled: int = 0
     marks: set[str] = field(default_factory=set)  # those that occur
     lengths: set[int | None] = field(default_factory=set)  # least and most; None if not a list
-    unit: str = ""
+    units: set[str] = field(default_factory=set)  # of times
     words: int = 0  # cells that are not at all like a number
     no_number: tuple[int, str] | None = None  # the first such row, and its cell
 
@@ -45,7 +45,7 @@ class Profile:
             self.filled + later.filled,
             self.marks | later.marks,
             self.lengths | later.lengths,
-            self.unit or later.unit,
+            self.units | later.units,
             self.words + later.words,
             self.no_number or no_number,
         )
@@ -109,7 +109,7 @@ def profile_each(
     """
     alike: dict[object, tuple[Profile, list[str]]] = {}
     for name in earlier.keys() & batch.keys() if len(batch) >= JOINED_COLUMNS else ():
-        if (was := earlier[name]).lengths == {None} and not was.unit:
+        if (was := earlier[name]).lengths == {None} and not was.units:
             key = (batch[name].type, *map(frozenset, (*was.types.values(), was.marks)))
             alike.setdefault(key, (was, []))[1].append(name)
     found = {}
@@ -125,7 +125,7 @@ def profile_each(
 
 
 def _profile(column: pa.Array, separator: str) -> Profile:
-    found = Profile(unit=_unit(column.type))
+    found = Profile(units={_unit(column.type)} - {""})
     column = simplified(column)
     if is_list(column.type):
         found.lengths = {*pc.min_max(pc.list_value_length(column)).as_py().values()} - {None}
@@ -223,6 +223,9 @@ def _mark_in_doubt(table: TableFile, name: str, found: Profile, shown: set[str])
 def _feature(table: TableFile, name: str, found: Profile, holds: str, rows: int) -> Feature:
     if None in found.lengths and len(found.lengths) > 1:
         raise BadRequest(f"in {table.path}, {name} has both lists and single values. Use one kind.")
+    if len(found.units) > 1:
+        units = " and in ".join(sorted(found.units))
+        raise BadRequest(f"the parts of {table.path} hold {name} in {units}. Use one unit.")
     shape: tuple[int | None, ...] = ()
     if found.lengths - {None}:
         length = max(n or 0 for n in found.lengths)
@@ -234,5 +237,5 @@ def _feature(table: TableFile, name: str, found: Profile, holds: str, rows: int)
         shape,
         "bytes" if dtype == FLOAT64 else "none",  # an Example has no such type
         is_optional=dtype == INT64 and not shape and found.filled < rows,
-        description=found.unit,
+        description="".join(found.units),
     )

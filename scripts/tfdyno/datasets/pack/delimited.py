@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -22,9 +22,11 @@ from tfdyno.util.text import counted
 BLOCK_SIZE = 1 << 20
 _SEPARATORS = "\t;|,"  # by preference, since the last also occurs inside cells
 _ROWS_SEEN = 100
+_YEARS = range(1900, 2100)
+_LONGEST_CELL = 64 << 20
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?)(e[-+]?\d+)?", re.IGNORECASE)
 _NO_ROW = re.compile(r"[\s;|,\x1a]*(```\w*)?\s*")  # blank, or the fence around a pasted table
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 _Row = tuple[int, list[str]]  # the number of its last line, and its cells
 
@@ -34,9 +36,11 @@ class DelimitedFile:
     path: Path
     encoding: str
     separator: str
+    has_quotes: bool  # False where they are ordinary characters
     lines_above: int  # with the header's
     header: list[str]
     unnamed: list[str]  # the columns that we named
+    has_row_numbers: bool  # in its first column
     block_size: int
 
     def batches(self) -> Iterator[dict[str, pa.Array]]:
@@ -62,7 +66,10 @@ class DelimitedFile:
                     encoding=self.encoding,
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, invalid_row_handler=judge
+                    delimiter=self.separator,
+                    quote_char=self.has_quotes and '"',
+                    newlines_in_values=True,
+                    invalid_row_handler=judge,
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(places, pa.string()),
@@ -72,7 +79,8 @@ class DelimitedFile:
             ) as reader:
                 for batch in filter(len, map(_without_empty_rows, reader)):
                     last = [column[-1].as_py() for column in batch.columns]
-                    yield dict(zip(self.header, batch.columns, strict=True))
+                    columns = list(zip(self.header, batch.columns, strict=True))
+                    yield dict(columns[self.has_row_numbers :])
         except pa.ArrowInvalid as error:
             for row in uneven:
                 raise BadRequest(
@@ -81,25 +89,20 @@ class DelimitedFile:
                     f"same columns, and put quotes around a cell that holds {self.separator!r}."
                 ) from None
             if "straddl" in str(error):
-                raise self._unclosed_quote() from None
+                raise BadRequest(
+                    f"{self.path} has a row of over {self.block_size >> 20} MB, far longer than "
+                    "its first. Save the table as Parquet or JSON Lines."
+                ) from None
             if "Empty CSV" not in str(error):
                 raise
         self._check_last_row([cell for cell in last if cell])
 
     def _check_last_row(self, cells: list[str]) -> None:
-        if cells and cells[-1].endswith(("\n", "\r")) and self.separator in cells[-1]:
-            raise self._unclosed_quote()
         words = [cell.strip() for cell in cells if not re.search(r"\d", cell)]
         if len(words) == 1 < len(cells) and _TOTAL.fullmatch(words[0]):
             raise BadRequest(
                 f"{self.path} ends in a row of totals ({words[0]!r}). Remove that row."
             )
-
-    def _unclosed_quote(self) -> BadRequest:
-        return BadRequest(
-            f"{self.path} has a quote that is never closed, or a row of over "
-            f"{self.block_size >> 20} MB. Close the quote, or save the table as Parquet."
-        )
 
 
 def open_stream(path: Path) -> pa.NativeFile:
@@ -120,17 +123,28 @@ def recognise(
     path: Path, start: str, encoding: str, wanted: Sequence[str], remarks: Remarks
 ) -> DelimitedFile:
     """Finds the separator and the header in the file's `start`. `wanted` are columns' names."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(start)))
+    csv.field_size_limit(_LONGEST_CELL)
     tries = {separator: _first_rows(start, separator) for separator in _SEPARATORS}
     separator = max(tries, key=lambda separator: _evenness(tries[separator]))
     if not _evenness(tries[separator]):
         separator = "\t" if ".tsv" in path.name.lower() else ","
-    if not (rows := tries[separator]):
+    stray = _stray_quote(path, encoding, separator)
+    if stray and separator != "\t":
+        raise BadRequest(
+            f"{path} has a quote that is never closed, or text after a closing one, in or after "
+            f'line {stray:,}. Put such a cell in quotes, and write each quote in it as "".'
+        )
+    if stray:  # tab-separated text is often written without any quoting
+        remarks.notes.append(f"line {stray:,} has a stray quote, so all quotes are read as text")
+    if not (rows := _first_rows(start, separator, not stray)):
         raise BadRequest(f"{path} is empty. Save the table again.")
     at = _header_among(rows, {tidy(name).casefold() for name in wanted})
     line, names = rows[at]
-    if not wanted:  # a header without the wanted names is refused later
-        _refuse_numbers_as_header(path, line, names)
+    if not wanted and _has_values(names):  # a header without the wanted names is refused later
+        raise BadRequest(
+            f"{path} has no header, since line {line} holds numbers. "
+            "Add a first row with the columns' names."
+        )
     above = [repr(one_line(" ".join(cells), 40)) for _, cells in rows[:at]]
     remarks.note_some(f"the header is in line {line}, so these rows are passed over", above)
     header = [tidy(name) if name else f"column_{n + 1}" for n, name in enumerate(names)]
@@ -138,11 +152,36 @@ def recognise(
         raise BadRequest(f"{path} has more than one column called {name}. Rename the others.")
     unnamed = [ours for ours, own in zip(header, names, strict=True) if not own]
     block_size = max(BLOCK_SIZE, 16 * max(map(len, start.splitlines())))
-    return DelimitedFile(path, encoding, separator, line, header, unnamed, block_size)
+    firsts = [cells[0] for _, cells in rows[at + 1 : -1] or rows[at + 1 :]]  # the last may be cut
+    counts_up = any(firsts == [str(n + row) for row in range(len(firsts))] for n in (0, 1))
+    has_row_numbers = counts_up and not names[0]  # as pandas and R write them
+    return DelimitedFile(
+        path, encoding, separator, not stray, line, header, unnamed, has_row_numbers, block_size
+    )
 
 
-def _first_rows(text: str, separator: str) -> list[_Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+def _stray_quote(path: Path, encoding: str, separator: str) -> int | None:
+    """The line of the first row with broken quoting, at which Arrow would silently join rows."""
+    numbers: list[int] = []
+
+    def lines_with_quotes(file: Iterable[str]) -> Iterator[str]:
+        for number, line in enumerate(file, 1):
+            if '"' in line:
+                numbers.append(number)
+                yield line.lstrip("\ufeff")
+
+    with io.TextIOWrapper(open_stream(path), encoding) as file:
+        try:
+            for _ in csv.reader(lines_with_quotes(file), delimiter=separator, strict=True):
+                numbers.clear()
+        except csv.Error:
+            return numbers[0]
+    return None
+
+
+def _first_rows(text: str, separator: str, has_quotes: bool = True) -> list[_Row]:
+    file = io.StringIO(text, newline="")
+    reader = csv.reader(file, delimiter=separator, quotechar='"' if has_quotes else None)
     rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return list(islice((row for row in rows if not _NO_ROW.fullmatch("".join(row[1]))), _ROWS_SEEN))
 
@@ -171,17 +210,16 @@ def _header_among(rows: Sequence[_Row], wanted: set[str]) -> int:
     for at, (_, cells) in enumerate(rows):
         named = sum(bool(cells[place]) for place in used if place < len(cells))
         if 3 * named > 2 * len(used):
-            return at
+            follows_header = at > 0 and len(rows[at - 1][1]) == width  # which has gaps
+            return at - (follows_header and _has_values(cells))
     return 0
 
 
-def _refuse_numbers_as_header(path: Path, line: int, names: list[str]) -> None:
-    """Columns may be called 0, 1, 2 or 2019, 2020. Other numbers are an example's values."""
-    numbers = [name for name in names if _NUMBER.fullmatch(name)]
-    values = [float(number.replace(",", ".")) for number in numbers]
-    are_names = values in (sorted(set(values)), sorted(set(values), reverse=True))
-    if not (are_names and all(map(str.isdecimal, numbers))) or len(numbers) == 1:
-        raise BadRequest(
-            f"{path} has no header: line {line} holds numbers, such as {numbers[0]}. "
-            "Add a first row with the columns' names."
-        )
+def _has_values(cells: list[str]) -> bool:
+    """Columns may be called 0, 1, 2 or 2020. Other numbers are an example's values."""
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    if not all(number.isdecimal() and len(number) < 9 for number in numbers):
+        return True
+    values = list(map(int, numbers))
+    is_ordered = values in (sorted(set(values)), sorted(set(values), reverse=True))
+    return not is_ordered or (len(values) == 1 and values[0] not in _YEARS)

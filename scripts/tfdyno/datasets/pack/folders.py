@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,12 +33,9 @@ _Identity = tuple[int, int]
 @dataclass
 class _Folder:
     path: str  # from the source
+    name: str
     images: list[bytes]  # their paths from the source
     folders: list["_Folder"]  # only those that lead to images
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
 
     def all_images(self) -> Iterator[bytes]:
         yield from self.images
@@ -55,6 +52,7 @@ def list_images(source: Path, remarks: Remarks) -> Listing:
         _pass_over_loose(top, remarks)
         top = top.folders[0]
         remarks.notes.append(f"the only folder is {top.path}, so that is taken as the source")
+    top = _with_splits_above(top)
     splits = _split_folders(top)
     if splits:
         _pass_over_loose(top, remarks)
@@ -73,7 +71,8 @@ def _identity(path: Path | bytes) -> _Identity:
 
 def _scan(source: bytes, path: bytes, above: set[_Identity], remarks: Remarks) -> _Folder:
     """Follows links, but not back to a folder `above`. Paths are bytes, which take less memory."""
-    folder, place = _Folder(os.fsdecode(path), [], []), source + b"/" + path
+    folder = _Folder(os.fsdecode(path), os.fsdecode(path.rpartition(b"/")[2]), [], [])
+    place = source + b"/" + path
     if path.count(b"/") > _DEEPEST:
         raise BadRequest(f"{folder.path} lies over {_DEEPEST} folders deep. Move it up.")
     try:
@@ -104,37 +103,64 @@ def _is_folder(entry: os.DirEntry[bytes]) -> bool:
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
 
 
+def _split_of(folder: _Folder) -> int | None:
+    named = splits_named(folder.name)
+    return SPLITS.index(named[0]) if len(named) == 1 else None
+
+
+def _is_plain(folder: _Folder) -> bool:
+    """Whether its name is a split's and nothing more."""
+    return _split_of(folder) is not None and not other_words(folder.name)
+
+
 def _split_folders(top: _Folder) -> dict[int, _Folder]:
-    """The folders that are splits, by the split's number. None if they are classes."""
-    named = [folder for folder in top.folders if len(splits_named(folder.name)) == 1]
-    # `seg_train` and `seg_test` are splits, but `freight train` and `test tube` are not.
-    if len({tuple(other_words(folder.name)) for folder in named}) > 1:
-        named = [folder for folder in named if not other_words(folder.name)]
-    numbers = [SPLITS.index(splits_named(folder.name)[0]) for folder in named]
-    # Beside `bus` and `car`, `train` is a class.
-    is_whole = len(named) == len(top.folders) and (named[1:] or not _other_words_in(named))
-    has_classes = any(folder.folders for folder in named)
-    if not (is_whole or (len(set(numbers)) > 1 and has_classes) or _is_lone_split(top, named)):
+    """The folders that are splits, by the split's number. Empty if they are classes."""
+    named = [folder for folder in top.folders if _split_of(folder) is not None]
+    if not _are_splits(named, top):
         return {}
-    for number in (number for number in numbers if numbers.count(number) > 1):
-        both = [folder.path for folder, n in zip(named, numbers, strict=True) if n == number]
-        raise BadRequest(
-            f"{' and '.join(both)} are both the split {SPLITS[number]}. "
-            "Join them, or move one away."
-        )
-    return dict(sorted(zip(numbers, named, strict=True), key=lambda pair: pair[0]))
+    splits: dict[int, _Folder] = {}
+    for number, name in enumerate(SPLITS):
+        own = [folder for folder in named if _split_of(folder) == number]
+        own = list(filter(_is_plain, own)) or own
+        if own[1:]:
+            raise BadRequest(
+                f"{' and '.join(folder.path for folder in own)} are both the split {name}. "
+                "Join them, or move one away."
+            )
+        splits |= {number: own[0]} if own else {}
+    return splits
 
 
-def _other_words_in(folders: list[_Folder]) -> bool:
-    return any(other_words(folder.name) for folder in folders)
+def _are_splits(named: list[_Folder], top: _Folder) -> bool:
+    """Beside `bus` and `car`, `train` is a class, and so are `freight train` and `test tube`."""
+    plain, others = list(filter(_is_plain, named)), len(top.folders) - len(named)
+    if plain and len(plain) == len(top.folders):
+        return True
+    with_classes = [folder for folder in named if folder.folders and not folder.images]
+    is_one_series = len({tuple(other_words(folder.name)) for folder in named}) == 1
+    if with_classes and (plain[1:] or (is_one_series and named[1:])):
+        return True
+    # Otherwise the classes of train must show it: what lies beside it has the same, or none.
+    for train in (folder for folder in with_classes if _split_of(folder) == 0):
+        classes = {inner.name for inner in train.folders}
+        beside = [{inner.name for inner in folder.folders} for folder in top.folders]
+        is_shared = all(own & classes for own in beside if own)
+        return len(classes) > 1 and is_shared and others <= 1
+    return False
 
 
-def _is_lone_split(top: _Folder, named: list[_Folder]) -> bool:
-    """Whether the one folder with a split's name has classes, which its one neighbour shares."""
-    if len(named) != 1 or len(top.folders) != 2 or named[0].images or _other_words_in(named):
-        return False
-    first, second = ({inner.name for inner in folder.folders} for folder in top.folders)
-    return len(first) > 1 and first == second
+def _with_splits_above(top: _Folder) -> _Folder:
+    """Turns `cat/train` and `cat/test` into `train/cat` and `test/cat`."""
+    inner = [(outer, split) for outer in top.folders for split in outer.folders]
+    is_inverted = all(_is_plain(split) for _, split in inner) and not any(
+        outer.images or _is_plain(outer) for outer in top.folders
+    )
+    if not inner or not is_inverted:
+        return top
+    splits = {name: _Folder(name, name, [], []) for name in SPLITS}
+    for outer, split in inner:
+        splits[splits_named(split.name)[0]].folders.append(replace(split, name=outer.name))
+    return replace(top, folders=[split for split in splits.values() if split.folders])
 
 
 def _unwrapped(split: _Folder) -> _Folder:

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import BinaryIO, NamedTuple
@@ -76,8 +77,7 @@ def is_image(path: bytes) -> bool:
 
 
 def read(folder: bytes, path: bytes) -> bytes:
-    """A file's bytes. A table may spell its path as Windows or macOS would."""
-    for spelling in _spellings(path):
+    for spelling in spellings(path):
         try:
             # Without waiting, in case it is a pipe.
             descriptor = os.open(os.path.join(folder, spelling), os.O_RDONLY | os.O_NONBLOCK)  # noqa: PTH118
@@ -99,12 +99,14 @@ def read(folder: bytes, path: bytes) -> bytes:
     raise BadImage(f"is missing from {os.fsdecode(folder)}")
 
 
-def _spellings(path: bytes) -> list[bytes]:
-    if path.isascii() and b"\\" not in path:
-        return [path]
+def spellings(path: bytes) -> Iterator[bytes]:
+    """A table may write a path as Windows or macOS would, or leave its ending out."""
+    yield path
     text = path.decode(errors="surrogateescape").replace("\\", "/")
-    others = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
-    return [path, *(other.encode(errors="surrogateescape") for other in others)]
+    for form in ("NFC", "NFD"):
+        yield unicodedata.normalize(form, text).encode(errors="surrogateescape")
+    if not _ENDING.search(path):
+        yield from (path + ending for ending in (b".jpg", b".png", b".jpeg", b".JPEG", b".tif"))
 
 
 def check(content: bytes, side: int | None = None) -> Checked:
@@ -131,7 +133,7 @@ def _check(content: bytes, side: int | None) -> Checked:
         _refuse_if_huge(header.size)
         is_upright, size = not header.exif or not _turn(header.exif), _shrunk(header.size, side)
         pixels = jpeg.decode(content, header, size if is_upright else None)
-        if pixels is not None and is_upright:
+        if pixels is not None and is_upright and header.channels != jpeg.CMYK:
             if size:
                 content = jpeg.encode(np.asarray(_resized(Image.fromarray(pixels), size)), True)
             return Checked(content)
@@ -204,10 +206,10 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
         return image if image.mode == mode else image.convert(mode)
     # Pillow would clip these at 255.
     values = np.asarray(image)
-    whites = (1, 255, 65535) if image.mode == "F" else (65535,)
-    for white in (white for white in whites if values.min() >= 0 and values.max() <= white):
-        return Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
-    raise BadImage(f"has values from {values.min()} to {values.max()}. Scale them to 8 or 16 bits")
+    white = 1 if image.mode == "F" else 65535
+    if not 0 <= values.min() <= values.max() <= white:
+        raise BadImage(f"has values from {values.min()} to {values.max()}, not from 0 to {white}")
+    return Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
 
 
 def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:

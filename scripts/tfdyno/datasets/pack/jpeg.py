@@ -15,6 +15,7 @@ _APP1, _START_OF_SCAN = 0xE1, 0xDA
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _USUAL_FRAMES = (0xC0, 0xC1, 0xC2)  # the others are lossless, or use arithmetic coding
 _SMALLEST_SCALE = 8
+CMYK = 4  # channels
 
 
 class Header(NamedTuple):
@@ -24,14 +25,14 @@ class Header(NamedTuple):
 
 
 def header_of(content: bytes) -> Header | None:
-    """None unless it is a usual JPEG in grey or colour. Pillow takes ten times as long."""
+    """None unless it is a usual JPEG. Pillow takes ten times as long."""
     place, exif, frame = 2, b"", None
     while len(start := content[place : place + 10]) == 10 and start[0] == 0xFF:
         marker, length, bits, height, width, channels = struct.unpack(">xBHBHHB", start)
         if marker == _START_OF_SCAN:
             return Header(*frame, exif) if frame else None
         if marker in _FRAMES:
-            is_usual = marker in _USUAL_FRAMES and bits == 8 and channels in (1, 3)
+            is_usual = marker in _USUAL_FRAMES and bits == 8 and channels in (1, 3, CMYK)
             frame = ((width, height), channels) if is_usual and width and height else None
         elif marker == _APP1 and start[4:] == b"Exif\0\0":
             exif = exif or content[place + 4 : place + 2 + length]
@@ -51,7 +52,7 @@ def decode(content: bytes, header: Header, size: tuple[int, int] | None) -> np.n
     try:
         pixels = simplejpeg.decode_jpeg(
             content,
-            "GRAY" if is_grey else "RGBA",
+            "CMYK" if header.channels == CMYK else "GRAY" if is_grey else "RGBA",
             fastdct=True,
             fastupsample=True,
             min_width=width,

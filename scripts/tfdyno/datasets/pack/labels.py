@@ -38,7 +38,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def classes(
-    kind: ColumnType, cells: list[str], rows: int, of_images: bool, remarks: Remarks
+    kind: ColumnType, cells: list[str], rows: int, remarks: Remarks
 ) -> tuple[ColumnType, Lookup | None]:
     """The label's type and classes, from its different `cells`. A quantity has no classes."""
     column, texts = kind.feature.name, pa.array(cells, pa.string())
@@ -58,22 +58,24 @@ def classes(
     if not len(known) or not np.isfinite(known).all() or (known % 1).any():
         return kind, None
     # Class numbers leave few gaps, or each comes often. Prices do neither.
-    is_numbered = known[0] >= 0 and known[-1] < max(_FEW_CLASSES, min(2 * len(known), rows // 2))
-    if is_numbered:
-        known = np.arange(2 if kind.holds == BOOL else known[-1] + 1)
-    elif len(known) > min(_MOST_SCATTERED_CLASSES, rows // _EXAMPLES_A_CLASS):
-        return kind, None
-    names = ("false", "true") if kind.holds == BOOL else tuple(str(int(n)) for n in known)
-    if is_numbered or of_images:  # else the numbers stay, and only guide the splits
+    is_dense = known[-1] < max(_FEW_CLASSES, min(2 * len(known), rows // 2))
+    come_often = len(known) <= min(_MOST_SCATTERED_CLASSES, rows // _EXAMPLES_A_CLASS)
+    if known[0] >= 0 and (is_dense or (come_often and known[-1] < _MOST_SCATTERED_CLASSES)):
+        used, known = known, np.arange(2 if kind.holds == BOOL else known[-1] + 1)
+        names = ("false", "true") if kind.holds == BOOL else tuple(str(int(n)) for n in known)
         kind = replace(kind, feature=Feature(column, INT64, classes=len(names), class_names=names))
+        unused = [names[int(number)] for number in np.setdiff1d(known, used)]
+        remarks.note_some(f"{column} keeps its numbers, so these classes have no example", unused)
+    elif come_often:  # such as -1 and 1, which only guide the splits
+        names = tuple(str(int(number)) for number in known)
+    else:
+        return kind, None
     numbers = np.where(is_missing, NO_LABEL, np.searchsorted(known, values))
     return kind, Lookup(column, texts, numbers, names)
 
 
 def splits(column: str, cells: list[str]) -> Lookup | None:
-    """The user's own splits, if each of the column's different `cells` names one."""
-    named = [splits_named(cell) for cell in cells]
-    if not cells or any(len(own) != 1 for own in named) or any(map(other_words, cells)):
-        return None
-    numbers = np.array([SPLITS.index(own[0]) for own in named])
-    return Lookup(column, pa.array(cells), numbers, SPLITS)
+    """The user's own splits, if one of the column's different `cells` names train."""
+    named = [[] if other_words(cell) else splits_named(cell) for cell in cells]
+    numbers = np.array([SPLITS.index(own[0]) if len(own) == 1 else -1 for own in named])
+    return Lookup(column, pa.array(cells), numbers, SPLITS) if 0 in numbers else None

@@ -44,7 +44,7 @@ def _convert(schema: Schema, batch: Batch) -> _Rows:
     cells = {name: batch[name] if name in batch else pa.nulls(count) for name in schema.types}
     splits = schema.splits(cells[schema.splits.column]) if schema.splits else np.zeros(count, int)
     columns: dict[str, Column] = {}
-    labels, faults = np.full(count, NO_LABEL), {"names no split": splits < 0}
+    labels, faults = np.full(count, NO_LABEL), {"is not in train, validation or test": splits < 0}
     if label := schema.label:
         if schema.classes:
             is_missing = (labels := schema.classes(cells[label])) == NO_LABEL

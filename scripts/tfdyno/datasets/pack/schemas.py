@@ -15,7 +15,6 @@ from tfdyno.datasets.pack.column_types import STRING, ColumnType, Profile
 from tfdyno.datasets.pack.examples import LABEL
 from tfdyno.datasets.pack.image_files import ENDING
 from tfdyno.datasets.pack.labels import Lookup
-from tfdyno.datasets.pack.numbers import INT64
 from tfdyno.datasets.pack.request import Remarks, Request
 from tfdyno.datasets.pack.table_files import Batch, TableFile, length_of, open_table
 from tfdyno.datasets.pack.workers import in_order
@@ -64,20 +63,15 @@ def survey(request: Request, remarks: Remarks) -> Schema:
     label = _column(table, list(profiles), request.label or usual_label, "--label")
     if image and image == label:
         raise BadRequest(f"--image and --label both name {image}. Name two columns.")
-    # Without a name: a separator at the end of each row, or the row numbers that pandas writes.
-    for name in [name for name in table.unnamed if name not in (image, label)]:
-        if not profiles[name].filled or (
-            name == next(iter(profiles)) and profiles[name].best() == INT64
-        ):
+    for name in table.unnamed:
+        if name in profiles and not profiles[name].filled:  # a separator at the end of each row
             del profiles[name]
     types = column_types.choose(table, profiles, rows, remarks)
     for name in (name for name in (image, label) if name and types[name].feature.shape):
         raise BadRequest(f"{name} holds lists. --image and --label take one value for each row.")
     classes = None
     if label and label in distinct:
-        types[label], classes = labels.classes(
-            types[label], distinct[label], rows, bool(image), remarks
-        )
+        types[label], classes = labels.classes(types[label], distinct[label], rows, remarks)
     elif label and types[label].holds == STRING:
         raise class_names.too_many(label)
     named = [name for name in distinct if _key(name) == _SPLIT_COLUMN and name != label]

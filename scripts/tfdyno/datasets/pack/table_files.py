@@ -25,6 +25,7 @@ Batch = dict[str, pa.Array]
 _CELLS_AT_ONCE, _FEWEST_ROWS = 150_000, 512
 _ROWS_PROBED = 64
 _NOT_ASCII = bytes(range(128, 256))
+_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+")|\bNaN\b')
 _JSON_ENDINGS = {".jsonl", ".ndjson", ".json"}
 
 
@@ -67,18 +68,27 @@ def open_table(path: Path, wanted: Sequence[str], remarks: Remarks) -> TableFile
             raise BadRequest(f"{path} has partitions, such as {folder.name}. Save it without.")
         return TableFile(path, partial(_parquet, parts))
     try:
-        with open_stream(path) as stream:
-            start = stream.read(BLOCK_SIZE)
-    except (pa.ArrowException, OSError) as error:
+        return _open_file(path, wanted, remarks)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise _unreadable(path, error) from None
-    if start.startswith(b"PAR1"):
-        return TableFile(path, partial(_parquet, [path]))
-    # The cut may fall inside a character.
-    match = decoded(start.rstrip(_NOT_ASCII) if len(start) == BLOCK_SIZE else start)
-    if match is None or re.match(r"PK\x03\x04|[^\n]*\x00.*\x00", text := str(match)):
+
+
+def _open_file(path: Path, wanted: Sequence[str], remarks: Remarks) -> TableFile:
+    with open_stream(path) as stream:
+        start = sample = stream.read(BLOCK_SIZE)
+        if start.startswith(b"PAR1"):
+            return TableFile(path, partial(_parquet, [path]))
+        # Only what is not ASCII tells an encoding.
+        while (
+            _whole(sample).isascii() and b"\0" not in sample and (later := stream.read(BLOCK_SIZE))
+        ):
+            sample = sample[len(_whole(sample)) :] + later
+    match = decoded(_whole(sample))
+    text = start.decode(match.encoding, "ignore").lstrip("\ufeff") if match else ""
+    if match is None or re.match(r"PK\x03\x04|[^\n]*\x00.*\x00", text):
         raise BadRequest(
-            f"{path} is not a table that pack reads. Save a spreadsheet as CSV, unpack an archive, "
-            "or give a folder of images, or a CSV, TSV, Parquet or JSON Lines file."
+            f"{path} is not a table that pack reads. Save a spreadsheet as CSV in UTF-8, "
+            "unpack an archive, or give a folder of images, or a Parquet or JSON Lines file."
         )
     if not match.encoding.startswith("utf"):
         remarks.notes.append(f"{path.name} is not UTF-8, and is read as {match.encoding}")
@@ -86,6 +96,11 @@ def open_table(path: Path, wanted: Sequence[str], remarks: Remarks) -> TableFile
         return TableFile(path, partial(_json_lines, path, match.encoding))
     file = delimited.recognise(path, text, match.encoding, wanted, remarks)
     return TableFile(path, file.batches, file.separator, file.unnamed)
+
+
+def _whole(sample: bytes) -> bytes:
+    """Without a character that the end of the block may have cut in two."""
+    return sample.rstrip(_NOT_ASCII) if len(sample) >= BLOCK_SIZE else sample
 
 
 def _parquet(paths: Sequence[Path]) -> Iterator[Batch]:
@@ -111,6 +126,8 @@ def _json_lines(path: Path, encoding: str) -> Iterator[Batch]:
         first_line = 1
         while text := file.read(BLOCK_SIZE) + file.readline(256 * BLOCK_SIZE):
             if (content := text.lstrip("\ufeff").encode()).strip():
+                if b"NaN" in content:  # which is not JSON, but Python writes it
+                    content = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", content)
                 batch = _columns(path, _parse_json(path, content, first_line))
                 _refuse_rounded(path, batch, content)
                 yield from [batch] if batch else []
@@ -171,6 +188,4 @@ def _columns(path: Path, table: pa.Table) -> Batch:
         (name for name in names if names.count(name) > 1) if len({*names}) < len(names) else ()
     ):
         raise BadRequest(f"{path} has more than one column called {name}. Rename the others.")
-    columns = zip(names, table.columns, strict=True)
-    # pandas stores its row numbers under such a name.
-    return {n: c.combine_chunks() for n, c in columns if not n.startswith("__index_level_")}
+    return {name: cells.combine_chunks() for name, cells in zip(names, table.columns, strict=True)}

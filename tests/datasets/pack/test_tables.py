@@ -192,6 +192,11 @@ def test_text_labels_are_numbered_and_numbers_stay(tfdyno, cells, kind, stored, 
     assert column("out", "y", kind) == stored * 10
 
 
+def test_classes_that_look_like_one_are_pointed_out(tfdyno):
+    put("t.csv", b"x,y\n1,cat\n2,Cat.\n3,dog\n")
+    assert packed(tfdyno, "t.csv", "--label", "y")["notes"][0].endswith("spellings: Cat., cat")
+
+
 def test_a_column_of_splits_is_followed_and_only_train_needs_labels(tfdyno):
     put("t.csv", b"x,y,Split\n1,a,train\n2,b,Val\n3,,test\n4,,train\n5,a,holdout\n")
     said = tfdyno("pack", "t.csv", "--output", "out", "--label", "y", "--json", status=1)

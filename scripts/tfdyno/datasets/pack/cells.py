@@ -85,4 +85,6 @@ def _encoded(values: pa.Array, kind: ColumnType) -> Column:
     if kind.feature.is_optional:
         is_absent = values.is_null().to_numpy(zero_copy_only=False)
         return int_column(values.fill_null(0).to_numpy()).without(is_absent)
-    return int_column(values.fill_null(MISSING_INTEGER).to_numpy())
+    return int_column(
+        (values.fill_null(MISSING_INTEGER) if values.null_count else values).to_numpy()
+    )

@@ -21,10 +21,14 @@ def label_feature(name: str, classes: Iterable[str], remarks: Remarks) -> Featur
     names = sorted(set(classes))
     if len(names) > MOST_CLASSES:
         raise too_many(name)
-    spellings = Counter(map(str.casefold, names))
-    alike = sorted((n for n in names if spellings[n.casefold()] > 1), key=str.casefold)
-    remarks.note_some("these are different classes, but differ only in letter case", alike)
+    spellings = Counter(map(_loosely, names))
+    alike = sorted((n for n in names if spellings[_loosely(n)] > 1), key=_loosely)
+    remarks.note_some("these are different classes, but may be one in two spellings", alike)
     return Feature(name, "int64", classes=len(names), class_names=tuple(names))
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def too_many(name: str) -> BadRequest:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -165,7 +166,7 @@ def _profile_text(cells: pa.Array, may_have_commas: bool, found: Profile) -> Non
         if read := numbers.read(cells, mark):
             are_numbers = True
             found.types[mark] |= numbers.types_for_text(*read)
-            found.filled = len(cells) - pc.is_null(read[1], nan_is_null=True).true_count
+            found.filled = int((~np.isnan(read[1].to_numpy(zero_copy_only=False))).sum())
     if not are_numbers:
         trimmed = numbers.filled(cells)
         found.filled = len(trimmed) - trimmed.null_count

@@ -5,10 +5,11 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +24,7 @@ BLOCK_SIZE = 1 << 20
 _SEPARATORS = "\t;|,"  # by preference, since the last also occurs inside cells
 _ROWS_SEEN = 100
 _YEARS = range(1900, 2100)
+_SCANNED = 1 << 16  # characters at a time
 _LONGEST_CELL = 64 << 20
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?)(e[-+]?\d+)?", re.IGNORECASE)
 _NO_ROW = re.compile(r"[\s;|,\x1a]*(```\w*)?\s*")  # blank, or the fence around a pasted table
@@ -164,11 +166,14 @@ def _stray_quote(path: Path, encoding: str, separator: str) -> int | None:
     """The line of the first row with broken quoting, at which Arrow would silently join rows."""
     numbers: list[int] = []
 
-    def lines_with_quotes(file: Iterable[str]) -> Iterator[str]:
-        for number, line in enumerate(file, 1):
-            if '"' in line:
-                numbers.append(number)
-                yield line.lstrip("\ufeff")
+    def lines_with_quotes(file: TextIO) -> Iterator[str]:
+        first = 1
+        while text := file.read(_SCANNED) + file.readline():
+            for number, line in enumerate(text.split("\n"), first) if '"' in text else ():
+                if '"' in line:
+                    numbers.append(number)
+                    yield line.lstrip("\ufeff")
+            first += text.count("\n")
 
     with io.TextIOWrapper(open_stream(path), encoding) as file:
         try:

@@ -68,6 +68,8 @@ def _as_floats(cells: pa.Array) -> pa.Array | None:
 def as_integers(cells: pa.Array, values: pa.Array) -> pa.Array:
     """Whole numbers, from both results of `read`. Raises ArrowInvalid if one exceeds int64."""
     floats = values.to_numpy(zero_copy_only=False)
+    if np.abs(floats).max(initial=0) < _EXACT_IN_FLOAT64:  # and so none is NaN
+        return pa.array(floats.astype(np.int64))
     is_missing = np.isnan(floats)
     if not (np.abs(floats) >= _EXACT_IN_FLOAT64).any():
         return pa.array(np.where(is_missing, 0, floats).astype(np.int64), mask=is_missing)
@@ -89,7 +91,8 @@ def types_for_text(cells: pa.Array, values: pa.Array) -> set[str]:
         and not _has_fractions(cells, largest)
     ):
         try:
-            as_integers(cells, values)
+            if largest >= _EXACT_IN_FLOAT64:
+                as_integers(cells, values)
         except pa.ArrowInvalid:
             return types
         types.add(INT64)

@@ -147,7 +147,11 @@ def _parse_json(path: Path, content: bytes, first_line: int) -> pa.Table:
         return table if as_text == table.schema else parse(as_text)
     except pa.ArrowInvalid as error:
         cause, _, row = one_line(error).removeprefix("JSON parse error: ").partition(" in row ")
-        place = f" at about line {first_line + int(row):,}" if row.isdecimal() else ""
+        place = (
+            f" at about line {first_line + int(row):,}"
+            if row.isdecimal()
+            else f" from line {first_line:,} on"
+        )
         raise BadRequest(
             f"{path} is not JSON Lines{place} ({cause}). Write one object on each line, "
             "with the same type of value for a key throughout."

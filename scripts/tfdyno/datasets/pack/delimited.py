@@ -20,7 +20,7 @@ from tfdyno.datasets.pack.request import Remarks
 from tfdyno.util.errors import BadRequest, one_line
 from tfdyno.util.text import counted
 
-BLOCK_SIZE = 1 << 20
+BLOCK_SIZE = 1_500_000  # larger is faster, but Arrow reads 32 of them ahead
 _SEPARATORS = "\t;|,"  # by preference, since the last also occurs inside cells
 _ROWS_SEEN = 100
 _YEARS = range(1900, 2100)
@@ -92,7 +92,7 @@ class DelimitedFile:
                 ) from None
             if "straddl" in str(error):
                 raise BadRequest(
-                    f"{self.path} has a row of over {self.block_size >> 20} MB, far longer than "
+                    f"{self.path} has a row of over {self.block_size:,} bytes, far longer than "
                     "its first. Save the table as Parquet or JSON Lines."
                 ) from None
             if "Empty CSV" not in str(error):

@@ -3,9 +3,10 @@
 import io
 import os
 import re
+import resource
 import stat
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import BinaryIO, NamedTuple
@@ -76,11 +77,29 @@ def is_image(path: bytes) -> bool:
     return False
 
 
+def read_ahead(folder: bytes, paths: Sequence[bytes]) -> None:
+    """Asks the disk for all the files at once, unless the first is in the page cache."""
+    blocks_read = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+    for path in paths if hasattr(os, "posix_fadvise") else ():
+        with suppress(OSError, ValueError):
+            descriptor = _open_file(folder, path)
+            try:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+            finally:
+                os.close(descriptor)
+        if resource.getrusage(resource.RUSAGE_SELF).ru_inblock == blocks_read:
+            return
+
+
+def _open_file(folder: bytes, path: bytes) -> int:
+    # Without waiting, in case it is a pipe.
+    return os.open(os.path.join(folder, path), os.O_RDONLY | os.O_NONBLOCK)  # noqa: PTH118
+
+
 def read(folder: bytes, path: bytes) -> bytes:
     for spelling in spellings(path):
         try:
-            # Without waiting, in case it is a pipe.
-            descriptor = os.open(os.path.join(folder, spelling), os.O_RDONLY | os.O_NONBLOCK)  # noqa: PTH118
+            descriptor = _open_file(folder, spelling)
         except (FileNotFoundError, ValueError):
             continue
         except OSError as error:

@@ -100,6 +100,7 @@ def _pack(task: _Task) -> _Done:
     done = _Done(np.zeros(len(paths), np.uint64), {}, Counter())
     held: dict[int, bytes] = {}
     task.output.touch()
+    image_files.read_ahead(task.folder, paths)
     for at, path in enumerate(paths):
         try:
             original = image_files.read(task.folder, path)

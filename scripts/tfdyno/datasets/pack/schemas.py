@@ -47,7 +47,7 @@ def each_batch(table: TableFile, work: Callable[[Batch], _Result]) -> Iterator[_
     threads = min(usable_cores(), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool, closing(table.batches()) as batches:
         try:
-            yield from in_order(pool, work, batches, threads)
+            yield from in_order(pool, work, batches, 2 * threads)
         except pa.ArrowException as error:
             raise TfdynoError(
                 f"{table.path} has a value that pack cannot store, or it changed while it was read "

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tfdyno.cli.record_options import (
     list_of,
     non_negative_int,
+    not_written,
     note,
     output_path,
     positive_int,
@@ -19,7 +20,7 @@ from tfdyno.cli.record_options import (
     size,
 )
 from tfdyno.cli.terminal import counting_bar, show
-from tfdyno.util.errors import BadRequest, TfdynoError
+from tfdyno.util.errors import BadRequest
 from tfdyno.util.text import aligned, counted, first_few
 
 if TYPE_CHECKING:
@@ -78,9 +79,7 @@ def _run(arguments: Namespace) -> int:
             print(json.dumps({"bad": [bad._asdict() for bad in error.bad]}, indent=1))
         raise
     except OSError as error:
-        raise TfdynoError(
-            f"{arguments.output} was not written: {error.strerror}. Nothing was changed."
-        ) from None
+        raise not_written(arguments.output, error) from None
     finally:
         note(*remarks.notes)
     if arguments.json:

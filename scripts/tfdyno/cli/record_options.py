@@ -198,9 +198,11 @@ def writing(
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise TfdynoError(
-                f"{arguments.output} was not written: {error.strerror}. Nothing was changed."
-            ) from None
+            raise not_written(arguments.output, error) from None
+
+
+def not_written(output: object, error: OSError) -> TfdynoError:
+    return TfdynoError(f"{output} was not written: {error.strerror}. Nothing was changed.")
 
 
 def count_and_compression(records: int, compression: str | None) -> str:

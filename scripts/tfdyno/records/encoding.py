@@ -113,9 +113,7 @@ def encode(columns: Mapping[str, Column]) -> Block:
         prefixes = _prefixes(column.sizes, make)
         parts += [prefixes if column.is_absent is None else prefixes.without(column.is_absent)]
         parts += [column]
-    sizes = np.zeros(len(parts[0]), np.int64)
-    for part in parts:
-        sizes += part.sizes
+    sizes = _total_sizes(parts)
     header = _prefixes(sizes, lambda size: bytes(HEADER) + _prefix(_FIRST, size))
     block = Block(*_joined([header, *parts, raw_column(np.zeros((len(sizes), FOOTER), np.uint8))]))
     seal(block.data, block.bounds)
@@ -147,12 +145,16 @@ def _prefixes(sizes: np.ndarray, make: Callable[[int], bytes]) -> Column:
     return bytes_column(list(map(make, distinct.tolist())))[chosen]
 
 
+def _total_sizes(parts: Sequence[Column]) -> np.ndarray:
+    sizes = np.zeros(len(parts[0]), np.int64)
+    for part in parts:
+        sizes += part.sizes
+    return sizes
+
+
 def _joined(parts: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
     """Each example's bytes from all parts, one after another, and the examples' bounds."""
-    sizes = parts[0].sizes.copy()
-    for part in parts[1:]:
-        sizes += part.sizes
-    bounds = bounds_of(sizes)
+    bounds = bounds_of(_total_sizes(parts))
     data, places = np.empty(bounds[-1], np.uint8), bounds[:-1].copy()
     for part in parts:
         copy_records(part.data, part.starts, data, places, part.sizes)

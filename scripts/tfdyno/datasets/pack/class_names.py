@@ -16,6 +16,11 @@ def tidy(name: str) -> str:
     return escaped(" ".join(unicodedata.normalize("NFC", name).split())) or "_"
 
 
+def caseless(name: str) -> str:
+    """The form in which a column's name is compared with what the user typed."""
+    return tidy(name).casefold()
+
+
 def label_feature(name: str, classes: Iterable[str], remarks: Remarks) -> Feature:
     """The feature for tidy class names, which are numbered in sorted order."""
     names = sorted(set(classes))

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tfdyno.datasets.pack.class_names import tidy
+from tfdyno.datasets.pack.class_names import caseless, tidy
 from tfdyno.datasets.pack.request import Remarks
 from tfdyno.util.errors import BadRequest, one_line
 from tfdyno.util.text import counted
@@ -112,6 +112,11 @@ def open_stream(path: Path) -> pa.NativeFile:
     return pa.input_stream(pa.OSFile(os.fsencode(path)), compression)
 
 
+def refuse_repeated_names(path: Path, names: Sequence[str]) -> None:
+    for name in (name for name, times in Counter(names).items() if times > 1):
+        raise BadRequest(f"{path} has more than one column called {name}. Rename the others.")
+
+
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     is_empty = pa.scalar(True)
     for column in batch.columns:
@@ -140,7 +145,7 @@ def recognise(
         remarks.notes.append(f"line {stray:,} has a stray quote, so all quotes are read as text")
     if not (rows := _first_rows(start, separator, not stray)):
         raise BadRequest(f"{path} is empty. Save the table again.")
-    at = _header_among(rows, {tidy(name).casefold() for name in wanted})
+    at = _header_among(rows, set(map(caseless, wanted)))
     line, names = rows[at]
     if not wanted and _has_values(names):  # a header without the wanted names is refused later
         raise BadRequest(
@@ -150,8 +155,7 @@ def recognise(
     above = [repr(one_line(" ".join(cells), 40)) for _, cells in rows[:at]]
     remarks.note_some(f"the header is in line {line}, so these rows are passed over", above)
     header = [tidy(name) if name else f"column_{n + 1}" for n, name in enumerate(names)]
-    for name in (name for name, times in Counter(header).items() if times > 1):
-        raise BadRequest(f"{path} has more than one column called {name}. Rename the others.")
+    refuse_repeated_names(path, header)
     unnamed = [ours for ours, own in zip(header, names, strict=True) if not own]
     block_size = max(BLOCK_SIZE, 16 * max(map(len, start.splitlines())))
     firsts = [cells[0] for _, cells in rows[at + 1 : -1] or rows[at + 1 :]]  # the last may be cut
@@ -207,7 +211,7 @@ def _evenness(rows: Sequence[_Row]) -> float:
 def _header_among(rows: Sequence[_Row], wanted: set[str]) -> int:
     """The first row with the wanted names, or else the first that is about as full as the rest."""
     for at, (_, cells) in enumerate(rows if wanted else ()):
-        if len(cells) > 1 and wanted <= {tidy(cell).casefold() for cell in cells}:
+        if len(cells) > 1 and wanted <= set(map(caseless, cells)):
             return at
     width = _usual_width(rows)[0] if _evenness(rows) else 1
     used = {at for _, cells in rows if len(cells) == width for at in range(width) if cells[at]}

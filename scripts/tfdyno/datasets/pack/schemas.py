@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tfdyno.datasets.arrays import MOST_CLASSES
 from tfdyno.datasets.pack import class_names, column_types, labels
+from tfdyno.datasets.pack.class_names import caseless
 from tfdyno.datasets.pack.column_types import STRING, ColumnType, Profile
 from tfdyno.datasets.pack.examples import LABEL
 from tfdyno.datasets.pack.image_files import ENDING
@@ -59,7 +60,7 @@ def survey(request: Request, remarks: Remarks) -> Schema:
     table = open_table(request.source, list(filter(None, (request.image, request.label))), remarks)
     rows, profiles, distinct = _read_through(table, request, remarks)
     image = _column(table, list(profiles), request.image, "--image")
-    usual_label = LABEL if image and LABEL in map(_key, profiles) else None
+    usual_label = LABEL if image and LABEL in map(caseless, profiles) else None
     label = _column(table, list(profiles), request.label or usual_label, "--label")
     if image and image == label:
         raise BadRequest(f"--image and --label both name {image}. Name two columns.")
@@ -74,7 +75,7 @@ def survey(request: Request, remarks: Remarks) -> Schema:
         types[label], classes = labels.classes(types[label], distinct[label], rows, remarks)
     elif label and types[label].holds == STRING:
         raise class_names.too_many(label)
-    named = [name for name in distinct if _key(name) == _SPLIT_COLUMN and name != label]
+    named = [name for name in distinct if caseless(name) == _SPLIT_COLUMN and name != label]
     splits = labels.splits(named[0], distinct[named[0]]) if named else None
     return Schema(table, rows, types, image, label, classes, splits)
 
@@ -83,11 +84,11 @@ def _read_through(
     table: TableFile, request: Request, remarks: Remarks
 ) -> tuple[int, dict[str, Profile], dict[str, list[str]]]:
     """The number of rows, each column's profile, and the different labels and splits."""
-    keys, too_varied = {_key(request.label or LABEL), _SPLIT_COLUMN}, set[str]()
+    keys, too_varied = {caseless(request.label or LABEL), _SPLIT_COLUMN}, set[str]()
 
     def look(batch: Batch) -> tuple[Batch, dict[str, Profile], dict[str, list[str]]]:
         own = column_types.profile_each(batch, table.separator, profiles)
-        wanted = [name for name in batch if _key(name) in keys and own[name].lengths <= {None}]
+        wanted = [name for name in batch if caseless(name) in keys and own[name].lengths <= {None}]
         texts = {name: labels.as_text(batch[name]) for name in wanted if name not in too_varied}
         return batch, own, {name: pc.unique(c).drop_null().to_pylist() for name, c in texts.items()}
 
@@ -117,10 +118,6 @@ def _read_through(
     )
 
 
-def _key(name: str) -> str:
-    return class_names.tidy(name).casefold()
-
-
 def _check_start(table: TableFile, batch: Batch, request: Request, remarks: Remarks) -> None:
     """Refuses a wrong column at once, and points out a column of images that was not named."""
     if table.separator or table.path.suffix.lower() == ".parquet":  # JSON may add keys later
@@ -138,7 +135,7 @@ def _check_start(table: TableFile, batch: Batch, request: Request, remarks: Rema
 def _column(table: TableFile, names: list[str], wanted: str | None, option: str) -> str | None:
     if wanted is None or wanted in names:
         return wanted
-    alike = [name for name in names if _key(name) == _key(wanted)]
+    alike = [name for name in names if caseless(name) == caseless(wanted)]
     if len(alike) != 1:
         raise BadRequest(
             f"{table.path} has no column {wanted}. Give {option} one of: {first_few(names, 40)}."

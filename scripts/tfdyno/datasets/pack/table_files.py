@@ -188,8 +188,5 @@ def _columns(path: Path, table: pa.Table) -> Batch:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     names = table.column_names
-    for name in (
-        (name for name in names if names.count(name) > 1) if len({*names}) < len(names) else ()
-    ):
-        raise BadRequest(f"{path} has more than one column called {name}. Rename the others.")
+    delimited.refuse_repeated_names(path, names)
     return {name: cells.combine_chunks() for name, cells in zip(names, table.columns, strict=True)}

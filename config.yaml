@@ -6,8 +6,8 @@
 label: null # the machine's name in the results; by default its host name
 preset: quick # smoke, quick or full
 seed: 0 # for the held-out split, the random images, the weights and the data order
-# which of job, kernel, training, pipeline, records, limits to measure; by default all. The others
-# keep their valid results
+# which of job, kernel, training, inference, pipeline, records, disk, limits to measure; by
+# default all. The others keep their valid results
 studies: null
 devices: [cpu, gpu] # cpu alone also leaves out the GPU's rows and environments
 replicates: null # rounds, each in fresh processes; an interval needs 2 (preset)
@@ -51,10 +51,12 @@ job:
 kernel:
   sizes: null # sides of the square float32 images (preset)
   digits: null # 28×28 uint8 images in the batch; 0 for no batch (preset)
+  all_variants: null # also those that only show how the tuned kernel came about (preset)
   seconds: null # how long a replicate repeats each case (preset)
 
 training:
-  # cnn, mlp, resnet, resnet50, or your own as file.py:function; resnet@gpu is on GPUs only (preset)
+  # cnn, mlp, transformer, resnet, resnet50, or your own as file.py:function; resnet@gpu is on GPUs
+  # only (preset)
   models: null
   modes: null # eager, graph, xla; also with @gpu (preset)
   epochs: null # 2 or more; the accuracy is taken after each (preset)
@@ -64,16 +66,26 @@ training:
   steps_per_execution: null # one or more; eager mode always has 1 (preset)
   precision: null # float32, mixed_float16, mixed_bfloat16; the CPU always has float32 (preset)
   seconds: null # a replicate trains on after the last epoch, until it has timed this long (preset)
+  # what is tried against the defaults: onednn, threads, precision; [] for nothing (preset)
+  tuning: null
   target_accuracy: 0.9 # the report gives the time to reach it
   classic: null # add the 12-epoch experiment, which needs all of MNIST (preset)
   backends: null # Keras's back ends: tensorflow, jax, torch (preset)
   resnet50_batch: 64 # resnet50 takes this in place of any larger batch_size
 
+inference:
+  models: null # as in training.models (preset)
+  batch_size: null # of the batches that are timed beside one example (preset)
+  calls: null # the fewest that are timed of one example; a 99th percentile needs 100 (preset)
+  seconds: null # how long a replicate repeats each case (preset)
+
 pipeline:
   rows: null # numbers of rows that a function is mapped over (preset)
   records: null # how many records are read (preset)
-  shards: null # shard counts to try besides 10 (preset)
+  shards: null # shard counts to try besides 10, with all_variants (preset)
   models: null # whose training step the input is compared with: cnn, mlp (preset)
+  # also the other thread counts, layouts and shuffles; your own work always gets them (preset)
+  all_variants: null
   seconds: null # how long a replicate repeats each case (preset)
   function: null # your own map function, as file.py:function
   # what that function takes: a float32 or uint8 tensor, pairs of image and label, or the records of
@@ -86,7 +98,14 @@ records:
   size: null # of the file that is split; it needs twice this on disk and in free memory (preset)
   gzip_size: null # of the file that is split into gzip shards (preset)
   examples: null # how many Examples are created (preset)
+  all_variants: null # also the other recipes, gzip, and creating Examples (preset)
   seconds: null # a replicate repeats each case until it has taken this long (preset)
+
+disk:
+  folder: null # on the disk to measure, in place of the work directory. Its own files are read too
+  size: null # of the shards that are written and read (preset)
+  file_size: 100kB # of each small file, such as a photo
+  seconds: null # how long a replicate repeats each case (preset)
 
 limits:
   size: null # of the array that is copied; well above the last cache (preset)

@@ -124,6 +124,26 @@ rule study_training_torch:
         "TFDYNO_LOG={log:q} {params.script} --allocation {params.allocation:q} --plan {params.plan:q}"
 
 
+rule study_inference:
+    input:
+        marker(paths.PREPROCESSED),
+    output:
+        touch(".tfdyno/store/{target}/inference-{device}/done"),
+    log:
+        ".tfdyno/logs/{target}/inference-{device}.log",
+    conda:
+        wiring.study_environment("inference")
+    threads: wiring.all_cores
+    resources:
+        **wiring.resources.on_target("timed"),
+    params:
+        script=wiring.script("study_inference"),
+        plan=wiring.studies.plan_of("inference"),
+        allocation=wiring.places.allocation,
+    shell:
+        "TFDYNO_LOG={log:q} {params.script} --allocation {params.allocation:q} --plan {params.plan:q}"
+
+
 rule study_pipeline:
     input:
         marker(paths.PREPROCESSED),
@@ -159,6 +179,26 @@ rule study_records:
     params:
         script=wiring.script("study_records"),
         plan=wiring.studies.plan_of("records"),
+        allocation=wiring.places.allocation,
+    shell:
+        "TFDYNO_LOG={log:q} {params.script} --allocation {params.allocation:q} --plan {params.plan:q}"
+
+
+rule study_disk:
+    input:
+        marker(paths.RECORDS),
+    output:
+        touch(".tfdyno/store/{target}/disk-{device}/done"),
+    log:
+        ".tfdyno/logs/{target}/disk-{device}.log",
+    conda:
+        wiring.study_environment("disk")
+    threads: wiring.all_cores
+    resources:
+        **wiring.resources.on_target("timed"),
+    params:
+        script=wiring.script("study_disk"),
+        plan=wiring.studies.plan_of("disk"),
         allocation=wiring.places.allocation,
     shell:
         "TFDYNO_LOG={log:q} {params.script} --allocation {params.allocation:q} --plan {params.plan:q}"

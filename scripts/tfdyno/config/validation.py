@@ -160,8 +160,11 @@ def _list(item_hint: Any, limits: Items, key: str) -> _Rule:
 
     one_or_several = BeforeValidator(as_list, several | item.type)
     return _Rule(
-        Annotated[several, Field(min_length=1), one_or_several, AfterValidator(distinct)],
-        limits.description or f"a list of at least one item, each {item.expected}",
+        Annotated[
+            several, Field(min_length=limits.least), one_or_several, AfterValidator(distinct)
+        ],
+        limits.description
+        or f"a list of {'at least one item' if limits.least else 'items'}, each {item.expected}",
     )
 
 

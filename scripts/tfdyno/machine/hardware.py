@@ -7,6 +7,7 @@ import os
 import platform
 import re
 import subprocess
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -111,3 +112,20 @@ def read_system_file(path: Path) -> str:
 
 def node_name() -> str:
     return os.environ.get("SLURMD_NODENAME") or platform.node()
+
+
+def has_bfloat16() -> bool:
+    if sys.platform == "darwin":
+        command = ["sysctl", "-n", "hw.optional.arm.FEAT_BF16"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip() == "1"
+    return bool(re.search(r"\b(avx512_|amx_)?bf16\b", read_system_file(Path("/proc/cpuinfo"))))
+
+
+def last_cache_bytes() -> int:
+    """Of the last-level caches of the usable cores together. 0 where it is unknown."""
+    sizes = {}
+    for core in os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ():
+        for last in sorted(Path(f"/sys/devices/system/cpu/cpu{core}/cache").glob("index*"))[-1:]:
+            kilobytes = re.findall(r"\d+", read_system_file(last / "size"))
+            sizes[read_system_file(last / "shared_cpu_list")] = 1024 * sum(map(int, kilobytes))
+    return sum(sizes.values())

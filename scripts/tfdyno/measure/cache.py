@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tfdyno.util.errors import TfdynoError
-from tfdyno.util.files import digest, lock, read_checked, write_checked
+from tfdyno.util.files import digest, lock, read_checked, scratch_folder, write_checked
 
 FOLDER_VARIABLE = "TFDYNO_WORKER_CACHE"
 _Json = TypeVar("_Json")
@@ -33,13 +33,25 @@ def cached(key: object, compute: Callable[[], _Json]) -> _Json:
             guard.fileno(), wait=True
         )  # the workers of a group make their last checks at the same time
         try:
-            if not (known := read_checked(path)):
-                known = {"value": json.dumps(compute())}  # as text, since it may be NaN
-                write_checked(path, known)
+            if not (stored := read_checked(path)):
+                stored = {"value": json.dumps(compute())}  # as text, since it may be NaN
+                write_checked(path, stored)
         finally:
             with suppress(OSError):  # closing would not do, if `compute` has forked
                 fcntl.flock(guard, fcntl.LOCK_UN)
-    return json.loads(known["value"])
+    return json.loads(stored["value"])
+
+
+def known(key: object) -> object:
+    """What `cached` has for this key, or None if no worker has computed it yet."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    stored = read_checked(Path(folder, digest(key))) if folder else None
+    return json.loads(stored["value"]) if stored else None
+
+
+def shared_folder(default_parent: Path) -> Path:
+    """For files that later rounds need too. It is removed after the last one."""
+    return Path(os.environ.get(FOLDER_VARIABLE) or scratch_folder(default_parent))
 
 
 @contextmanager

@@ -5,16 +5,18 @@ import os
 import secrets
 import select
 import signal
+import socket
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from typing import IO
 
 from tfdyno.machine import hardware
 from tfdyno.measure import cache, lifetime
 from tfdyno.measure.cases import FAILED, MEMORY, Case, Failure, Replicate, redacted_note
+from tfdyno.measure.forks import Fork
 from tfdyno.measure.tasks import Options, Setup
 from tfdyno.util.errors import OUT_OF_MEMORY
 from tfdyno.util.files import SCRATCH_VARIABLE, remove_scratch
@@ -53,7 +55,8 @@ def _copy_redacted(printed: IO[bytes], log: int) -> None:
 class Worker:
     """Its first answer, which needs no request, says that its libraries are imported."""
 
-    def __init__(self, setup: Setup, options: Options) -> None:
+    def __init__(self, setup: Setup, options: Options, parent: "Worker | None" = None) -> None:
+        """Without a `parent`, one whose setup `forks` does nothing but be the parent of others."""
         self._mark, self._timeout = secrets.token_hex(8), options.timeout
         scratch = options.scratch and options.scratch.absolute()  # the worker may change folder
         self._scratch = scratch and scratch / self._mark
@@ -62,38 +65,67 @@ class Worker:
         lifeline, self._held = os.pipe()
         # Unbuffered, or `select` would miss an answer that waits in the buffer.
         self._requests, self._answers = os.fdopen(requests, "wb", 0), os.fdopen(answers, "rb", 0)
-        order = {
-            "pipes": [asked, answered],
-            "lifeline": lifeline,
-            "locks": list(options.locks),
-            "started": time.monotonic(),
-        }
+        self._orders: socket.socket | None = None
+        self._logger: threading.Thread | None = None
         variables = {lifetime.MARK_VARIABLE: self._mark}
         if scratch:
             variables[SCRATCH_VARIABLE] = str(self._scratch)
             variables[cache.FOLDER_VARIABLE] = str(scratch / f"cache-{setup.name}")
-        self._process = subprocess.Popen(
-            setup.command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=(asked, answered, lifeline, *options.locks),
-            env={**os.environ, **setup.variables, **variables},
-            cwd=setup.folder,
-            process_group=0,
-        )
+        descriptors = [asked, answered, lifeline, *options.locks]
+        try:
+            self._process = (
+                parent._fork(variables, descriptors)
+                if parent
+                else self._start(setup, variables, descriptors, options.log)
+            )
+        finally:
+            for descriptor in (asked, answered, lifeline):
+                os.close(descriptor)
+
+    def _start(
+        self, setup: Setup, variables: dict[str, str], descriptors: list[int], log: int
+    ) -> subprocess.Popen[bytes]:
+        asked, answered, lifeline, *locks = descriptors
+        order = {"pipes": [asked, answered], "lifeline": lifeline, "locks": locks}
+        with ExitStack() as theirs:
+            if setup.forks:
+                self._orders, other_end = socket.socketpair()
+                order["forks"] = theirs.enter_context(other_end).fileno()
+                descriptors = [*descriptors, other_end.fileno()]
+            started = time.monotonic()
+            process = subprocess.Popen(
+                setup.command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
+                env={**os.environ, **setup.variables, **variables},
+                cwd=setup.folder,
+                process_group=0,
+            )
         # The worker starts no thread before it has read its order, so all of them inherit this.
         if setup.cores and hasattr(os, "sched_setaffinity"):
             with suppress(ProcessLookupError):
-                os.sched_setaffinity(self.pid, sorted(os.sched_getaffinity(0))[: setup.cores])
-        printed = self._process.stdout, options.log
+                os.sched_setaffinity(process.pid, sorted(os.sched_getaffinity(0))[: setup.cores])
+        printed = process.stdout, log
         self._logger = threading.Thread(target=_copy_redacted, args=printed, daemon=True)
         self._logger.start()
-        for descriptor in (asked, answered, lifeline):
-            os.close(descriptor)
-        assert self._process.stdin
-        with suppress(BrokenPipeError), self._process.stdin:
-            self._process.stdin.write(json.dumps(order).encode())
+        assert process.stdin
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(json.dumps(order | {"started": started}).encode())
+        return process
+
+    def _fork(self, variables: dict[str, str], descriptors: list[int]) -> Fork:
+        assert self._orders
+        self._set_paused(False)  # and it stays so, since it only waits
+        try:
+            return Fork(self._orders, variables, descriptors)
+        except OSError as error:
+            raise WorkerLost("the process that it was to be forked from has ended") from error
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
 
     @property
     def pid(self) -> int:
@@ -114,7 +146,7 @@ class Worker:
                     f"it took more than {self._timeout:g} s. Raise timeout, or ask for less"
                 )
             # The pipe alone cannot tell: a fork by C code keeps it open.
-            has_ended = self._process.poll() is not None
+            has_ended = self.has_ended
             is_ready = select.select([self._answers], [], [], 0 if has_ended else min(left, 1))[0]
             if is_ready and (piece := self._answers.read(1 << 16)):
                 received += piece
@@ -141,7 +173,10 @@ class Worker:
     def end(self) -> None:
         lifetime.kill_all(self.pid, self._mark)
         self._process.wait()
-        self._logger.join(_LAST_WORDS_SECONDS)
+        if self._logger:
+            self._logger.join(_LAST_WORDS_SECONDS)
+        if self._orders:
+            self._orders.close()
         self._requests.close()
         self._answers.close()
         os.close(self._held)

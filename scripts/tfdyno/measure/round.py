@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import NamedTuple, Self
 
-from tfdyno.machine.hardware import usable_cores
 from tfdyno.measure import calibration
 from tfdyno.measure.cases import CALIBRATION, CONTENTION, MEMORY, PARALLEL_COPY, Failure, Replicate
 from tfdyno.measure.contention import Counters, Waiter
 from tfdyno.measure.processes import Worker, WorkerLost
+from tfdyno.measure.supply import Supply
 from tfdyno.measure.tasks import Options, Setup, Task
 
 _FEWEST_CALIBRATIONS = 3
+_UNSHARED = ("startup", "steady", "timed")  # the timings that are no part of a set-up
 
 Group = tuple[Task, ...]
 _Process = tuple[Setup, str]
@@ -33,6 +34,7 @@ class _Place:
     due: float  # the lowest has the next turn
     progress: float | None = None  # from 0 to 1; None until it is set up
     seconds_used: float = 0
+    was_set_up_alone: bool = True
     contention: list[float] = field(default_factory=list)  # in each of its timed turns
 
 
@@ -68,13 +70,14 @@ class Round:
         only_steady: bool = False,
         calibrate_every: float = 0.6,  # seconds
         waiter: Waiter | None = None,
+        supply: Supply | None = None,
     ) -> None:
         """`on_turn` is told a task's progress, at a moment when nothing is being timed.
 
         `only_steady` tells the cases to leave out work that their steady timing does not need.
         """
         self._options, self._on_turn, self._calibrate_every = options, on_turn, calibrate_every
-        self._extra_settings = {"only_steady": True} if only_steady else {}
+        self._only_steady, self._supply = only_steady, supply or Supply(options)
         self._random = random.Random(f"{options.seed} {number}")
         self._waiter = waiter or Waiter()
         self._workers: dict[_Process, Worker] = {}
@@ -84,6 +87,7 @@ class Round:
 
     def __exit__(self, *error: object) -> None:
         self._end_all_but(set())
+        self._supply.end_round()
 
     def in_order(self, groups: Sequence[Group]) -> list[Group]:
         """At random, except that groups which share their workers follow each other.
@@ -129,12 +133,15 @@ class Round:
             yield from self._start_workers(queue)
             if timed := [task for task, place in places.items() if (place.progress or 0) < 1]:
                 task = min(timed, key=lambda task: places[task].due)
-                self._pause_all_but(_process(task))
+                tasks = [task]
+                if places[task].progress is None:
+                    tasks = self._set_up_with(task, queue)
+                self._pause_all_but(_process(tasks[0]))
                 if places[task].progress is not None:
                     self._wait_for_quiet()
                     if time.monotonic() - queue.calibrated_at > self._calibrate_every:
                         self._calibrate(queue)
-                yield from self._give_turns(queue, [task])
+                yield from self._give_turns(queue, tasks)
             else:  # only the checks are left, so every worker may go at once
                 while places and len(queue.calibrations) < _FEWEST_CALIBRATIONS:
                     self._calibrate(queue)
@@ -145,27 +152,38 @@ class Round:
         return _Place(due=self._random.uniform(-3, -2))
 
     def _start_workers(self, queue: _Queue) -> Iterator[Outcome]:
-        """They import their libraries together, but no more at once than there are cores."""
         owners = {_process(task): task for task in reversed(queue.places)}
-        missing = [process for process in reversed(owners) if process not in self._workers]
-        while missing:
-            cores = usable_cores()
-            starting, missing = missing[:cores], missing[cores:]
-            for process in starting:
-                self._workers[process] = Worker(process[0], self._options)
-            for process in starting:
-                try:
-                    self._workers[process].answer()
-                except WorkerLost as error:
-                    yield self._lose(queue, owners[process], error)
-        if {*map(_process, queue.places)} - self._workers.keys():
-            yield from self._start_workers(queue)
+        if not (missing := [p for p in reversed(owners) if p not in self._workers]):
+            return
+        started = dict(zip(missing, self._supply.take([p[0] for p in missing]), strict=True))
+        self._workers |= {p: worker for p, worker in started.items() if isinstance(worker, Worker)}
+        for process, error in started.items():
+            if isinstance(error, WorkerLost):
+                yield self._lose(queue, owners[process], error)
+        yield from self._start_workers(queue)
+
+    def _set_up_with(self, task: Task, queue: _Queue) -> list[Task]:
+        """The tasks to set up now, when `task` is due.
+
+        Forks of which only the steady timing counts go last, and need not wait for each other.
+        """
+        new = [other for other, place in queue.places.items() if place.progress is None]
+        if alone := [other for other in (task, *new) if not self._may_share_cores(other)]:
+            return alone[:1]
+        together = list({_process(other): other for other in new}.values())
+        for other in together:
+            queue.places[other].was_set_up_alone = not together[1:]
+        return together
+
+    def _may_share_cores(self, task: Task) -> bool:
+        return task.setup.forks and (self._only_steady or "only_steady" in task.case.settings)
 
     def _give_turns(self, queue: _Queue, tasks: Sequence[Task]) -> Iterator[Outcome]:
         timed = self._workers[_process(tasks[0])].pid
         before, started = Counters.of(timed), time.monotonic()
         for task in tasks:
-            case = replace(task.case, settings=task.case.settings | self._extra_settings)
+            extra = {"only_steady": True} if self._only_steady else {}
+            case = replace(task.case, settings=task.case.settings | extra)
             self._workers[_process(task)].ask(case)
         for task in tasks:
             place = queue.places[task]
@@ -179,10 +197,12 @@ class Round:
                 del queue.places[task]
                 if isinstance(answer, Replicate):
                     answer.values |= _conditions(place, queue)
+                    if not place.was_set_up_alone:
+                        answer.timings = {k: v for k, v in answer.timings.items() if k in _UNSHARED}
                 typical = median([each.seconds for each in queue.calibrations] or [0])
                 yield Outcome(task, answer, typical or None)
             else:
-                if before and (after := Counters.of(timed)):
+                if before and not tasks[1:] and (after := Counters.of(timed)):
                     self._waiter.notice(taken := after.cores_taken_since(before))
                     place.contention += [taken] * bool(answer)
                 place.due = self._next_due(place.progress, answer)
@@ -200,7 +220,8 @@ class Round:
 
     def _lose(self, queue: _Queue, task: Task, error: WorkerLost) -> Outcome:
         """A lost worker fails only the task whose turn it was. Its others begin in a new one."""
-        self._workers.pop(_process(task)).end()
+        if worker := self._workers.pop(_process(task), None):
+            worker.end()
         del queue.places[task]
         for other in (other for other in queue.places if _process(other) == _process(task)):
             queue.places[other] = self._first_place()

@@ -9,6 +9,7 @@ from tfdyno.measure.contention import Waiter
 from tfdyno.measure.precision import Goal
 from tfdyno.measure.progress import Progress, in_words
 from tfdyno.measure.round import Group, Outcome, Round
+from tfdyno.measure.supply import Supply
 from tfdyno.measure.tasks import Options, Series, Task
 from tfdyno.util.files import remove_scratch
 
@@ -32,12 +33,13 @@ def measure(
     series = {task: (begun or {}).get(task) or Series() for task in tasks}
     progress = progress or Progress("", lambda line: None)
     _clear_scratch(options)  # of what a killed caller left
-    waiter = Waiter(options.wait_for_quiet)
+    waiter, supply = Waiter(options.wait_for_quiet), Supply(options)
     try:
-        _Rounds(series, goal, options, progress, on_change, waiter).run()
+        _Rounds(series, goal, options, progress, on_change, waiter, supply).run()
         if waiter.waited >= _WORTH_TELLING:
             progress.tell(f"waited {in_words(waiter.waited)} in all while other programs were busy")
     finally:
+        supply.close()
         progress.close()
         _clear_scratch(options)
     return series
@@ -63,6 +65,7 @@ class _Rounds:
     progress: Progress
     on_change: Callable[[Task, Series], None]
     waiter: Waiter
+    supply: Supply
     _costs: dict[str, float] = field(default_factory=dict)  # seconds of each group's last round
     _dropped_seconds: float = 0  # that went into timings which were dropped
 
@@ -143,7 +146,11 @@ class _Rounds:
             options = replace(options, timeout=options.timeout + options.compile_seconds)
         dropped: list[Task] = []
         only_steady = number > self.goal.whole_rounds
-        with Round(options, number, note, only_steady, waiter=self.waiter) as fresh:
+        self.supply.options = options
+        self.supply.later_rounds = self.goal.rounds + self.goal.extra_rounds - number
+        with Round(
+            options, number, note, only_steady, waiter=self.waiter, supply=self.supply
+        ) as fresh:
             for group in fresh.in_order(list(_grouped(due).values())):
                 started = time.monotonic()
                 outcomes: Iterable[Outcome] = fresh.measure(group)

@@ -20,6 +20,9 @@ class Setup:
     folder: Path | None = None  # its current directory
     cores: int | None = None  # by default all that the caller may use
     name: str = ""  # for messages, where several setups are compared
+    # Whether a round starts it once, and forks its workers from that. Only for a Python worker on
+    # Linux, whose imports start no thread that it needs.
+    forks: bool = False
 
     @classmethod
     def of_runner(
@@ -70,6 +73,7 @@ class Options:
     scratch: Path | None = None  # each worker gets a folder in this one, which is then removed
     log: int = 2  # the file descriptor for what they print
     locks: Sequence[int] = ()  # descriptors that workers hold too, in case they outlive the caller
+    starts_ahead: bool = False  # idle cores may start the workers of later rounds
     one_worker_at_a_time: bool = False  # as a GPU in exclusive mode demands
     # The files of a compiler's cache, such as a GPU driver's. If a group's first round adds to
     # them, it timed the compiler, and is repeated. That round gets `compile_seconds` more time.

@@ -1,23 +1,28 @@
 """How a case is timed: in slices, between which the others of its group have their turns."""
 
+import math
 import mmap
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from statistics import median
+from typing import TypeVar
 
 from tfdyno.measure.cases import Case, Replicate
 
 SLICE_SECONDS = 0.1
 _MOST_STRETCH = 5
+_LONGEST_FOR_CALLS = 60  # seconds
+_TRIALS = 3
 _COLD = 1.05  # times as long as a warm call
 _FEWEST_TO_WARM = 20  # calls in a slice; longer ones work on more than a cache holds
 _STRETCHES = (1, 2, 4)  # times a slice's length, while its calls still get faster
 # A case at work. It yields 0 once it is set up, and after each slice the share of its timing that
 # is done. Once it has yielded 1, it may run beside other work, so it must time nothing more.
 Trial = Generator[float, None, Replicate]
+_Way = TypeVar("_Way")
 Timings = dict[str, list[float]]
 
 
@@ -27,15 +32,21 @@ class Budget:
 
     seconds: float
     fewest_slices: int = 1  # unless they would take many times as long
+    fewest_calls: int = 0  # likewise
 
     @classmethod
     def of(cls, case: Case, for_baseline: int = 6) -> "Budget":
         """A baseline's noise is in every ratio of its group, so one or two slices would not do."""
         return cls(case.settings["seconds"], for_baseline if case.variant == "baseline" else 1)
 
-    def share_used(self, seconds: float, slices: int) -> float:
+    def share_used(self, seconds: float, slices: int, calls: int = 0) -> float:
         used = seconds / self.seconds
-        return min(used, max(slices / self.fewest_slices, used / _MOST_STRETCH))
+        of_calls = calls / self.fewest_calls if self.fewest_calls else used
+        return min(
+            used,
+            max(slices / self.fewest_slices, used / _MOST_STRETCH),
+            max(of_calls, seconds / _LONGEST_FOR_CALLS),
+        )
 
 
 class Slices:
@@ -44,6 +55,7 @@ class Slices:
     def __init__(self, seconds: float) -> None:
         self.length = min(SLICE_SECONDS, seconds / 3)
         self.steady: list[float] = []
+        self.calls: list[float] = []  # each one's time, where they are timed singly
         self.timed = 0.0
 
     @property
@@ -95,9 +107,9 @@ def repeat(
     """
     slices, spent, clock = Slices(budget.seconds), 0.0, time.perf_counter
     # Half a slice short is near enough, or every case would overshoot.
-    while budget.share_used(spent + slices.length / 2, len(slices.steady)) < 1:
+    while budget.share_used(spent + slices.length / 2, len(slices.steady), len(slices.calls)) < 1:
         if slices.steady or not at_once:
-            yield budget.share_used(spent, len(slices.steady))
+            yield budget.share_used(spent, len(slices.steady), len(slices.calls))
         before()
         started = clock()
         calls = [timed_call()]
@@ -114,6 +126,7 @@ def repeat(
                 break
         warm = calls[len(calls) * cold // 4 :]
         slices.add(sum(warm), len(warm))
+        slices.calls += warm
     yield 1
     return slices
 
@@ -129,6 +142,16 @@ def _cold_quarters(calls: list[float]) -> int:
         median(calls[len(calls) * q // 4 : len(calls) * (q + 1) // 4]) for q in range(4)
     )
     return len(list(takewhile(lambda typical: typical > _COLD * last, early)))
+
+
+def fastest(ways: Sequence[_Way], timed: Callable[[_Way], float], seconds: float) -> _Way:
+    """Picks the fastest way. These timings are discarded, as a best of several is biased."""
+    best = dict.fromkeys(ways, math.inf)
+    for way in [*ways] * _TRIALS:
+        deadline = time.perf_counter() + seconds
+        while best[way] == math.inf or time.perf_counter() < deadline:
+            best[way] = min(best[way], timed(way))
+    return min(best, key=best.__getitem__)
 
 
 def run_alone(trial: Trial) -> Replicate:

@@ -24,12 +24,15 @@ class Line:
     answers: IO[str]
     worker: int  # its process id
 
-    def exchange(self, answer: JsonObject) -> JsonObject:
-        """Ends a turn, and waits for the next. An empty request means that there is none."""
+    def tell(self, answer: JsonObject) -> None:
         text = json.dumps(answer, allow_nan=False)
         if os.getpid() != self.worker:  # a fork by the user's code that returned instead of ending
             os._exit(0)
         print(text, file=self.answers, flush=True)
+
+    def exchange(self, answer: JsonObject) -> JsonObject:
+        """Ends a turn, and waits for the next. An empty request means that there is none."""
+        self.tell(answer)
         return json.loads(self.requests.readline() or "{}")
 
 

@@ -11,20 +11,38 @@ one turn. The answer is {"progress": 0 to 1}, or at the case's end {"replicate":
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
+import os
 import sys
 import time
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tfdyno.measure import lifetime, turns
+from tfdyno.measure import forks, lifetime, turns
 from tfdyno.measure.cache import DiedBefore
 from tfdyno.measure.cases import FAILED, FOLLOWS, MEMORY, REQUEST, SKIPPED, Case, Replicate
 from tfdyno.measure.timing import Trial
 from tfdyno.util.errors import BadRequest, Skipped, describe_error, is_out_of_memory
 from tfdyno.util.files import JsonObject
+from tfdyno.util.garbage import without_collecting
+
+# Packages that the runner's libraries would import if they were installed, and that it does not need.
+HIDDEN_VARIABLE = "TFDYNO_HIDDEN_PACKAGES"
+
+
+@contextmanager
+def _hiding(packages: str) -> Iterator[None]:
+    hidden = set(packages.split()) - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 class _Cases:
@@ -34,8 +52,14 @@ class _Cases:
         self._runner, self._data = runner, data
         self._trials: dict[str, Trial] = {}
         self._latest = ""
-        with suppress(Exception):  # each case meets the same error, and reports it
+        # Each case meets the same error, and reports it.
+        with (
+            suppress(Exception),
+            without_collecting(),
+            _hiding(os.environ.get(HIDDEN_VARIABLE, "")),
+        ):
             importlib.import_module(runner)
+            gc.freeze()  # or the first collections would each go through all that was imported
         self._startup = time.monotonic() - started
 
     def take_turn(self, case: Case) -> JsonObject:
@@ -89,6 +113,12 @@ def main() -> None:
     runner, *data = sys.argv[1:]
     cases = _Cases(runner, Path(*data) if data else None, order["started"])
     answer: JsonObject = {"progress": 0}
+    if "forks" in order:
+        line.tell(answer)
+        asked, answered, lifeline, *locks = forks.serve(order["forks"])
+        lifetime.bind_to_caller(lifeline, [asked, answered, *locks])
+        lifetime.keep(line)  # or its descriptors would be given out again
+        line = turns.connect(asked, answered)
     while request := line.exchange(answer):
         answer = cases.take_turn(Case(**request))
         sys.stdout.flush()  # the caller ends a worker without warning

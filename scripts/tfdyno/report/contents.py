@@ -17,7 +17,7 @@ from tfdyno.studies.presentation import Finding, Section, analyse, sections_of
 from tfdyno.util.files import digest
 from tfdyno.util.text import first_few
 
-_MOST_FINDINGS = 5
+_MOST_FINDINGS = 8
 _MOST_TARGETS_IN_FULL = 4
 
 
@@ -37,7 +37,7 @@ class Contents:
     outliers: list[Outlier]
     checkups: dict[str, health.Checkup]  # of the detailed targets
     own_findings: list[Finding]  # about the user's own code and files
-    findings: list[str]  # what to do, for the top of the page
+    findings: list[Finding]  # what to do, for the top of the page
     other_findings: list[tuple[str, Finding]]  # each with its study
     warnings: list[str]
 
@@ -95,7 +95,7 @@ def gather(run: Run, archive: Archive | None = None) -> Contents:
         outliers,
         checkups,
         own_findings=[finding for _, finding in own if finding.may_lead],
-        findings=[*alarms, *(finding.text for finding in to_do)],
+        findings=[*map(Finding, alarms), *to_do],
         other_findings=[
             *(entry for entry in own if not entry[1].may_lead and entry not in found),
             *(entry for entry in found if entry not in leading),
@@ -115,7 +115,8 @@ def _findings(
     for target, results in targets.items():
         for study, section in sections.items():
             part = section.part_of(by_study(results).get(study, []), is_own)
-            for finding in section.findings_of(part):
+            wider = section.wider_findings(results) if part and not is_own else ()
+            for finding in (*section.findings_of(part), *wider):
                 yield study, replace(finding, text=f"{target}: " * named + finding.text)
 
 

@@ -82,11 +82,14 @@ def check_up(
     """Judges one target's results. `gpu` is the GPU's title, where several were measured."""
     rates: dict[str, Result] = {}
     limits: dict[str, Result] = {}
+    best: set[str] = set()
     evidence: list[Evidence] = []
     studies = by_study(results)
     for study, section in (entry for entry in sections.items() if entry[0] in studies):
-        rates |= (own := section.rates(studies[study]))
-        limits |= own if section.measures_the_hardware else {}
+        rates |= (shown := section.rates(results))
+        if section.measures_the_hardware:  # judged by its own cases, which every target has
+            limits |= section.rates(studies[study])
+            best |= shown.keys()
         evidence += section.evidence(studies[study])
         evidence += _failures(studies[study]) if gpu and section.measures_the_hardware else ()
     evidence += _against_earlier_runs(known.run, known.archive, limits)
@@ -96,7 +99,7 @@ def check_up(
     names = {"gpu": gpu}
     return Checkup(
         *_described(results, gpu),
-        [_rate(label, result, label in limits) for label, result in rates.items()],
+        [_rate(label, result, label in best) for label, result in rates.items()],
         [
             _judged(device, names.get(device, ""), [e for e in evidence if e.device == device])
             for device in sorted(devices, reverse=True)
@@ -233,6 +236,8 @@ def _judged(device: str, name: str, evidence: Sequence[Evidence]) -> Judged:
     elif any(e.is_of_hardware and e.verdict == Health.OPEN and e.gain > 1 for e in evidence):
         verdict, state = Health.OPEN, "may be slow"
         texts.append("Measure it again on an idle machine, with --again.")
+    elif any(not e.is_of_hardware and e.verdict == Health.OPEN for e in evidence):
+        verdict, name, state = Health.OPEN, f"{name}'s software", "does not get all out of it"
     elif any(e.is_of_hardware for e in good):
         verdict, state = Health.GOOD, "looks healthy"
     else:

@@ -1,6 +1,7 @@
 """The fingerprints of a run, as rows of a label and a text."""
 
 from tfdyno.machine.description import Data, Fingerprint
+from tfdyno.machine.gpus import BROKEN
 from tfdyno.measure.cases import Case
 from tfdyno.results.runs import Run
 
@@ -39,7 +40,7 @@ def _rows(case: Case, node: str, fingerprint: Fingerprint) -> dict[str, str]:
         "Processor": f"{hardware['cpu']}, {hardware['architecture']}",
         "Usable cores": str(hardware["usable_cores"]),
         "Memory": f"{hardware['memory_gib']} GiB",
-        "GPU": "; ".join(gpu["devices"]) or f"none usable: {gpu['reason']}",
+        "GPU": "; ".join(gpu["devices"]) or f"unusable: {gpu['reason']}" * (gpu["state"] == BROKEN),
         "GPU driver": gpu["driver"],
         "GPU identity": ", ".join(gpu.get("ids", ())),
         "System": hardware["system"],

@@ -1,8 +1,10 @@
 """The report: one HTML file with no script and no request to the network."""
 
+import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from tfdyno.report import changes, health, machine, nodes, overview, study_part, summary
 from tfdyno.report.contents import Contents
@@ -22,6 +24,7 @@ def render(contents: Contents) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["prose"] = _prose
     side_by_side, left_out = overview.side_by_side(contents)
     return templates.get_template("page.html").render(
         run=run,
@@ -43,6 +46,11 @@ def render(contents: Contents) -> str:
         carried_over=sorted({m.run for m in run.measurements} - {run.name}),
         summary=summary.markdown(contents),
     )
+
+
+def _prose(text: str) -> Markup:
+    """Messages mark code with backticks, for the terminal."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(escaped(text, keep="\n\t"))))
 
 
 def _without_controls(value: object) -> object:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfdyno.measure.cases import FAILED, OK
+from tfdyno.machine import gpus
+from tfdyno.measure.cases import FAILED, OK, SKIPPED
 from tfdyno.results.runs import LOCAL_TARGET, Measurement, Run
 
 
@@ -37,9 +38,12 @@ def problems(run: Run) -> list[Problem]:
     notable = (m for m in run.measurements if m.status == FAILED or not m.case.tentative)
     outcomes = [(m.status, m.reason, case_name(m, run)) for m in notable]
     outcomes += [(check.status, check.reason, f"the check “{check.name}”") for check in run.checks]
+    # The line on the machine says that it has no GPU.
+    gpus_seen = (m.fingerprint["hardware"]["gpu"] for m in run.measurements if m.fingerprint)
+    no_gpu = {gpu["reason"] for gpu in gpus_seen if gpu["state"] == gpus.ABSENT}
     grouped: dict[tuple[str, str], list[str]] = {}
     for status, reason, subject in outcomes:
-        if status != OK:
+        if status != OK and not (status == SKIPPED and reason in no_gpu):
             grouped.setdefault((status, reason), []).append(subject)
     found = [Problem(status, reason, subjects) for (status, reason), subjects in grouped.items()]
     return sorted(found, key=lambda problem: problem.status != FAILED)

@@ -49,7 +49,7 @@ def lay_out(study: str, contents: Contents) -> StudyPart | None:
     }
     return StudyPart(
         section.title,
-        f"{section.introduction} {remark}".strip(),
+        f"{section.introduction(list(rows.result))} {remark}".strip(),
         [finding for about, finding in contents.other_findings if about == study],
         _rooflines(contents, section) | drawn,
         list(cells.columns),

@@ -1,6 +1,7 @@
 """The short forms of a report: for the end of a run, and in Markdown for a ticket."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -71,9 +72,13 @@ def for_terminal(contents: Contents, report: Path) -> str:
     lines += _cautions(contents)
     lines = ["", *aligned(_table(contents)), *lines, "", *_machine_lines(contents)]
     own = [line for finding in contents.own_findings for line in _for_terminal(finding)]
-    to_do = [f"{at}. {text}" for at, text in enumerate(contents.findings, start=1)]
-    last = [*["", "What to do:"] * bool(to_do), *to_do, "", f"report: {report.absolute()}"]
-    return "\n".join([*map(escaped, lines), *own, *map(escaped, last)])
+    to_do = [
+        line
+        for at, finding in enumerate(contents.findings, start=1)
+        for line in _for_terminal(replace(finding, text=f"{at}. {finding.text}"))[1:]
+    ]
+    last = [*["", "What to do:"] * bool(to_do), *to_do, "", escaped(f"report: {report.absolute()}")]
+    return "\n".join([*map(escaped, lines), *own, *last])
 
 
 def of_own_work(contents: Contents, report: Path) -> str:
@@ -126,7 +131,7 @@ def markdown(contents: Contents) -> str:
     if own := contents.own_findings:
         blocks += ["### Your work", *map(_with_code, own)]
     if contents.findings:
-        blocks += ["### What to do", markup.listed(contents.findings)]
+        blocks += ["### What to do", *map(_with_code, contents.findings)]
     if table := _table(contents):
         blocks += ["### Figures", markup.table(table)]
     if cautions := [*(problem.headline for problem in problems(run)), *contents.warnings]:

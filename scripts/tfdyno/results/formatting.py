@@ -54,7 +54,10 @@ def count(value: float | None) -> str:
 def size(bytes_: float | None) -> str:
     if bytes_ is None:
         return NOTHING
-    return f"{figure(bytes_ / 1e9)} GB" if bytes_ >= 999.5e6 else f"{figure(bytes_ / 1e6)} MB"
+    for scale, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if bytes_ >= 0.9995 * scale:
+            return f"{figure(bytes_ / scale)} {unit}"
+    return f"{bytes_:.0f} bytes"
 
 
 def in_unit(unit: str) -> Callable[[float | None], str]:

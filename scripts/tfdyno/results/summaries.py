@@ -107,12 +107,16 @@ def summarise(run: Run) -> list[Result]:
         result.undisturbed = undisturbed
         spread = spreads.get((result.measurement.target, result.measurement.run), 0)
         result.noise = spread if spread > steadiness.STEADY else 0
+    # A ceiling is the best rate that anything reached: its own case, or one that it is to bound.
+    best = {place: result.work / result.time for place, result in measured.items()}
+    for (target, key), result in measured.items():
+        if (ceiling := (target, result.case.ceiling)) in best:
+            best[ceiling] = max(best[ceiling], best[target, key])
     for (target, _), result in measured.items():
         case = result.case
         result.reference = measured.get((target, case.reference))
-        ceiling = measured.get((target, case.ceiling))
-        if ceiling and ceiling.throughput and result.throughput:
-            result.of_limit = result.throughput.value / ceiling.throughput.value
+        if (target, case.ceiling) in measured:
+            result.of_limit = result.work / result.time / best[target, case.ceiling]
         for metric in run.declaration_of(case.study).metrics:
             result.metrics[metric.name] = result.typical(
                 metric.source or metric.name, metric.combine

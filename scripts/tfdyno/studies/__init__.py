@@ -8,7 +8,7 @@ from tfdyno.studies.study import Study
 from tfdyno.util.errors import BadRequest
 
 # In the order of their rows.
-_BUILT_IN = ("job", "kernel", "training", "pipeline", "records", "limits")
+_BUILT_IN = ("job", "kernel", "training", "inference", "pipeline", "records", "disk", "limits")
 OUTSIDE_VARIABLE = "TFDYNO_STUDIES"
 
 

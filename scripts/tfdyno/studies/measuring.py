@@ -1,5 +1,6 @@
 """Hands a study's cases to `measure`, for the workflow, `explain` and `versus` alike."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -55,6 +56,11 @@ class Measuring:
             if row.status == PENDING
         }
         first = next(iter(by_setup))
+        can_fork = self.device == "cpu" and sys.platform == "linux"  # CUDA and macOS forbid it
+
+        @cache
+        def varied(setup: Setup, forks: bool, *variables: tuple[str, str]) -> Setup:
+            return replace(setup, forks=forks, variables={**setup.variables, **dict(variables)})
 
         @cache
         def task_of(setup: Setup, key: str) -> Task:
@@ -62,7 +68,7 @@ class Measuring:
             reference = (first, key) if is_paired else (setup, case.reference)
             return Task(
                 case,
-                setup,
+                varied(setup, can_fork and study.may_fork(case), *study.variables_of(case).items()),
                 key if is_paired else study.group_of(case),
                 study.process_of(case),
                 task_of(*reference) if reference in pending and reference != (setup, key) else None,
@@ -75,7 +81,7 @@ class Measuring:
 
     def _options(self) -> Options:
         if self.device != "gpu":
-            return self.options
+            return replace(self.options, starts_ahead=not self.study.setup)
         compiles = self.study.uses_tensorflow and gpu_setup.compiles_tensorflow()
         return replace(
             self.options,

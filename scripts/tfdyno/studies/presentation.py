@@ -104,7 +104,7 @@ class Section:
     """A study's titles, columns, charts and findings. Only `title` is required."""
 
     title: str
-    introduction: str = ""
+    introduction: Callable[[Results], str] = lambda results: ""  # names only what was measured
     # Cases with the same title share a chart.
     chart_title: Callable[[Case], str] = lambda case: f"{case.workload}, size {case.size}"
     # Put before a chart's title where it names a task, as in "Training the CNN on the GPU".
@@ -127,12 +127,12 @@ class Section:
     # Whether it times the user's own code or files. Those come first, and get findings apart.
     is_own: Callable[[Case], bool] = lambda case: False
     weight: int = 1  # a heavier section comes earlier
-    # The next two get the results of every study on the target.
+    # The next four get the results of every study on the target.
+    wider_findings: Callable[[Results], Iterable[Finding]] = lambda everything: ()
     share_of_limit: Callable[[Result, Results], float | None] | None = None  # in place of a ceiling
     rooflines: Callable[[Results], Iterable[Roofline]] = lambda everything: ()
-    # The rates, by label, and the evidence of health for the top of the page.
-    rates: Callable[[Results], dict[str, Result]] = lambda results: {}
-    evidence: Callable[[Results], Iterable[Evidence]] = lambda results: ()
+    rates: Callable[[Results], dict[str, Result]] = lambda everything: {}  # for the top, by label
+    evidence: Callable[[Results], Iterable[Evidence]] = lambda results: ()  # of health
     times_tfdyno: bool = False  # if so, its findings on tfdyno's code never lead the page
     measures_the_hardware: bool = False  # if so, `rates` are limits, labelled by device first
 

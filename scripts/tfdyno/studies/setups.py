@@ -9,6 +9,7 @@ from pathlib import Path
 from tfdyno.machine import gpu_setup
 from tfdyno.machine.hardware import usable_cores
 from tfdyno.measure.tasks import Setup
+from tfdyno.measure.worker import HIDDEN_VARIABLE
 from tfdyno.studies.study import Study
 from tfdyno.util.installation import LOCKED_VARIABLE
 
@@ -21,6 +22,8 @@ _THREAD_VARIABLES = (
     "TF_NUM_INTEROP_THREADS",
     "TF_NUM_INTRAOP_THREADS",
 )
+# Keras imports these where they are installed, which doubles the time of importing TensorFlow.
+_OPTIONAL_FOR_KERAS = "matplotlib pandas scipy sklearn"
 # The packages of the caller, or of the user's home, must not leak into another Python.
 _ISOLATED = {"PYTHONPATH": "", "PYTHONHOME": "", "PYTHONNOUSERSITE": "1"}
 
@@ -61,6 +64,8 @@ def for_study(
     settings: object = None,
 ) -> Setup:
     variables = worker_variables(device, python.variables, cores)
+    if study.uses_tensorflow and not study.setup:
+        variables[HIDDEN_VARIABLE] = _OPTIONAL_FOR_KERAS
     setup = Setup.of_runner(study.runners[device], data, python.executable, variables)
     if study.setup:
         setup = study.setup(settings, python.executable, variables)

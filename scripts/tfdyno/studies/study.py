@@ -77,6 +77,7 @@ class Study(Generic[Settings]):
     metrics: tuple[Metric, ...] = STARTUP_AND_FIRST_CALL
     data: str | None = None  # the folder that it reads, in the work directory
     times_the_disk: bool = False
+    scratch_parent: Callable[[Settings], Path | None] = lambda settings: None  # the user's choice
     on_every_gpu: bool = False  # of a machine outside a cluster, rather than on its first
     # What the user must set before it has anything to measure, such as `job.files`.
     lacks: Callable[[Settings], str] = lambda settings: ""
@@ -84,6 +85,9 @@ class Study(Generic[Settings]):
     digests: Callable[[Settings], dict[str, str]] = lambda settings: {}
     # Cases share a worker if this is equal for them.
     process_of: Callable[[Case], str] = lambda case: ""
+    # Variables that a case's worker must be started with, on top of the study's.
+    variables_of: Callable[[Case], Mapping[str, str]] = lambda case: {}
+    may_fork: Callable[[Case], bool] = lambda case: False  # see `Setup.forks`
     # Cases are alive together, and take turns, if this is equal for them.
     group_of: Callable[[Case], str] = lambda case: f"{case.workload}/{case.size}"
     phase_of: Callable[[Case], int] = lambda case: 0  # see `Task.phase`

@@ -4,7 +4,7 @@ See tensorflow/tensorflow#61650 and #62137. The fault is tried for, so a mended 
 alone. So is a model without those three in a row, since it would lose fusions that are right.
 """
 
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
@@ -34,18 +34,19 @@ def labels() -> list[Note]:
     return list(_applied)
 
 
-def guard(model: Any) -> None:
+def guard(model: Any, method: str = "train_step") -> None:
     """Before the model's first step, whose graph is traced before it is optimized."""
     if not (device := devices.apple_gpu()) or not _fused_wrongly_at_first(device):
         return
-    train_step = model.train_step
+    usual = getattr(model, method)
 
-    def guarded_step(data: Any) -> Any:
-        logs = train_step(data)
+    @wraps(usual)
+    def guarded(*arguments: Any, **named: Any) -> Any:
+        result = usual(*arguments, **named)
         _turn_off_if_needed(device)
-        return logs
+        return result
 
-    model.train_step = guarded_step
+    setattr(model, method, guarded)
 
 
 @tf.autograph.experimental.do_not_convert

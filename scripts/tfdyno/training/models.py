@@ -18,6 +18,7 @@ LEARNING_RATE = 0.001
 # Keras starts so high that it skips the first steps, which the early loss would show.
 _FIRST_LOSS_SCALE = 1024.0
 _FIRST_BLOCK_SCALE = 0.05
+_PATCHES_A_SIDE, _WIDTH, _HEADS = 4, 128, 4
 
 
 def _cnn(x: Any) -> Any:
@@ -28,6 +29,27 @@ def _cnn(x: Any) -> Any:
 
 def _mlp(x: Any) -> Any:
     return layers.Dense(128, activation="relu")(layers.Flatten()(x))
+
+
+class _Positions(layers.Layer):
+    """Adds a learnt vector to each token, for its place."""
+
+    def build(self, shape: Sequence[int]) -> None:
+        self.vectors = self.add_weight(shape=(1, *shape[1:]), initializer="random_normal")
+
+    def call(self, tokens: Any) -> Any:
+        return tokens + self.vectors
+
+
+def _transformer(x: Any) -> Any:
+    """A vision transformer of one block, on 4×4 patches."""
+    patch = [-(-side // _PATCHES_A_SIDE) for side in x.shape[1:3]]
+    x = layers.Conv2D(_WIDTH, patch, patch, padding="same")(x)
+    x = _Positions()(layers.Reshape((-1, _WIDTH))(x))
+    normal = layers.LayerNormalization()(x)
+    x = x + layers.MultiHeadAttention(_HEADS, _WIDTH // _HEADS)(normal, normal)
+    wide = layers.Dense(4 * _WIDTH, activation="relu")(layers.LayerNormalization()(x))
+    return layers.GlobalAveragePooling1D()(x + layers.Dense(_WIDTH)(wide))
 
 
 def _resnet(x: Any) -> Any:
@@ -56,13 +78,13 @@ def _resnet50(shape: tuple[int, ...], classes: int) -> Any:
     return model
 
 
-_HIDDEN_LAYERS = {"cnn": _cnn, "mlp": _mlp, "resnet": _resnet}
+_HIDDEN_LAYERS = {"cnn": _cnn, "mlp": _mlp, "transformer": _transformer, "resnet": _resnet}
 
 
 def build(
     name: str, shape: Sequence[int], classes: int, precision: str = "float32", seed: int = 0
 ) -> Any:
-    """Builds `cnn`, `mlp`, `resnet`, `resnet50`, or the user's model from `file.py:function`."""
+    """Builds one of tfdyno's models by its name, or the user's model from `file.py:function`."""
     keras.config.set_dtype_policy(precision)
     keras.utils.set_random_seed(seed)
     with weights.drawn_by_numpy(seed):
@@ -117,18 +139,22 @@ def prepare(model: Any, mode: str, steps_per_execution: int = 1) -> None:
 
 
 @contextmanager
-def watching_layers(model: Any, note: Callable[[Any, Any, Any], object]) -> Iterator[bool]:
-    """Calls `note(layer, input, output)` after each call of a layer that has weights of its own.
+def watching_layers(
+    model: Any,
+    note: Callable[[Any, list[Any], Any], object],
+    chosen: Callable[[Any], object] = lambda layer: layer._trainable_variables,
+) -> Iterator[bool]:
+    """Calls `note(layer, arguments, output)` after each call of a chosen layer.
 
-    Yields whether the model has such a layer.
+    By default those are the layers with weights of their own. Yields whether the model has any.
     """
 
     def watched(layer: Any, call: Any, /, *args: Any, **named: Any) -> Any:
         output = call(*args, **named)
-        note(layer, args[0] if args else None, output)
+        note(layer, [*inspect.signature(call).bind(*args, **named).arguments.values()], output)
         return output
 
-    usual = [(layer, layer.call) for layer in model._flatten_layers() if layer._trainable_variables]
+    usual = [(layer, layer.call) for layer in model._flatten_layers() if chosen(layer)]
     for layer, call in usual:
         layer.call = partial(watched, layer, call)
     try:

@@ -69,20 +69,8 @@ class StepCheck:
             if self._has_run:
                 return train_function(iterator)
             self._has_run = True
-            context.enable_run_metadata()
-            try:
-                context.export_run_metadata()  # drops the graphs of earlier cases in this process
+            with _noting_devices(self._devices):
                 logs = train_function(iterator)
-                graphs = context.export_run_metadata().function_graphs
-            finally:
-                context.disable_run_metadata()
-            self._devices.update(
-                node.device
-                for graph in graphs
-                for partition in graph.partition_graphs
-                for node in partition.node
-                if any(name in node.op for name in _ARITHMETIC) or "_XlaMustCompile" in node.attr
-            )
             if self._traced_for_xla and not self._devices:  # one program, on one device
                 self._devices.add(loss_in(logs).backing_device)
             return logs
@@ -104,6 +92,49 @@ class StepCheck:
         weights = {weight.value.device for weight in self._model.trainable_weights}
         seen = weights | self._devices if self._devices else set()
         return checks.only_device(set(map(devices.short_name, seen)), devices.short_name(requested))
+
+
+@contextmanager
+def _noting_devices(seen: set[str]) -> Iterator[None]:
+    """Adds the devices of the arithmetic in those graphs that first run meanwhile."""
+    context.enable_run_metadata()
+    try:
+        context.export_run_metadata()  # drops the graphs of earlier cases in this process
+        yield
+        graphs = context.export_run_metadata().function_graphs
+    finally:
+        context.disable_run_metadata()
+    seen.update(
+        node.device
+        for graph in graphs
+        for partition in graph.partition_graphs
+        for node in partition.node
+        if any(name in node.op for name in _ARITHMETIC) or "_XlaMustCompile" in node.attr
+    )
+
+
+@contextmanager
+def checking_inference(model: Any, mode: str, device: str) -> Iterator[None]:
+    """Raises unless the model's first call meanwhile is in that mode, and on that device.
+
+    `mode` is `eager`, `graph`, `xla`, or empty for either of the last two.
+    """
+    modes: set[str] = set()
+    seen = {weight.value.device for weight in model.trainable_weights}
+
+    def note(layer: Any, arguments: object, output: Any) -> None:
+        if tf.executing_eagerly():
+            modes.add("eager")
+            seen.update(part.backing_device for part in tf.nest.flatten(output)[:1])
+        else:
+            is_xla = GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
+            modes.add("xla" if is_xla else "graph")
+
+    with models.watching_layers(model, note), _noting_devices(seen):
+        yield
+    if not modes <= ({mode} if mode else {"graph", "xla"}):
+        raise Skipped(f"the model runs in {' and '.join(sorted(modes))} mode whatever is asked")
+    checks.only_device(set(map(devices.short_name, seen)), devices.short_name(device))
 
 
 @contextmanager

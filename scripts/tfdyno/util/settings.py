@@ -41,6 +41,7 @@ class Items:
     most: int = 200
     may_repeat: bool = False
     description: str = ""
+    least: int = 1
 
 
 class Reading(Enum):

@@ -56,6 +56,8 @@ def plan(config: Config, requests: Sequence[Request]) -> list[Part]:
         context = Context(device, config.seed, cores, config.digests[study.name])
         cases = [c for c in study.cases(config.of_study[study.name], context) if not c.tentative]
         parts.append(Part(study, device, environment, cases))
+    if parts and not any(part.cases for part in parts):
+        raise BadRequest("these cases do not depend on a setup. Measure them with `tfdyno run`.")
     if not (count := sum(len(part.cases) for part in parts)):
         raise BadRequest(
             f"these cases need a GPU, but {gpus.find_gpus()['reason']}. Choose others."

@@ -18,13 +18,11 @@ from tfdyno.studies import STUDY_PARTS, fingerprints, setups
 from tfdyno.studies.measuring import Measuring
 from tfdyno.studies.setups import Python
 from tfdyno.studies.study import Study, gpu_status
-from tfdyno.util.files import SCRATCH_NAME
+from tfdyno.util.files import SCRATCH_NAME, digest
 from tfdyno.workdir import paths
 from tfdyno.workdir.plan import StudyJob
 from tfdyno.workdir.store import Store
 from tfdyno.workdir.validity import HAS_FAILED, IS_UNFINISHED, Conditions, why_invalid
-
-_WHOLE_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def run_job(job: Job, progress: Progress) -> list[Measurement]:
         study,
         job.device,
         study.goal(job.settings, _goal(study, job.conditions)),
-        replace(job.options, scratch=(parent or job.store.folder) / SCRATCH_NAME),
+        replace(job.options, scratch=_scratch(job, parent)),
         progress,
         job.run,
         job.log,
@@ -95,10 +93,17 @@ def run_job(job: Job, progress: Progress) -> list[Measurement]:
     return measurements
 
 
+def _scratch(job: Job, parent: Path | None) -> Path:
+    if named := job.study.scratch_parent(job.settings):
+        # Other runs and nodes may use that folder too. This job's next run clears what is left.
+        return named / f"{SCRATCH_NAME}-{digest(str(job.store.folder.resolve()))}"
+    return (parent or job.store.folder) / SCRATCH_NAME
+
+
 def _goal(study: Study, conditions: Conditions) -> Goal:
     goal = Goal(conditions.replicates, conditions.extra_replicates, study.narrow_enough)
     if goal.extra_rounds:  # the count is tfdyno's choice, so the time goes where it narrows most
-        goal = replace(goal, whole_rounds=_WHOLE_ROUNDS)
+        goal = replace(goal, whole_rounds=1)
     return goal
 
 

@@ -56,7 +56,7 @@ def _fixes(title: str, fixes: Sequence[TimedFix]) -> Chart:
 
 SECTION = Section(
     title="Your script",
-    introduction=(
+    introduction=lambda results: (
         "The whole script's time is projected from a shortened run. The other times are for "
         f"{EXAMPLES_A_TIMING:,} examples: the input alone, the step alone on batches in memory, "
         "and fit with both. Each fix is that fit, or the whole script, with one change. It is "

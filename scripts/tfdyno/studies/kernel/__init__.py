@@ -14,6 +14,7 @@ _VARIANTS = {
     "cpu": ("numpy", "serial", "stencil", "guvectorize", "opencv", "baseline", "tuned"),
     "gpu": ("baseline", "resident", "coalesced", "shared", "cupy", "host", "tuned"),
 }
+_MAIN_VARIANTS = ("opencv", "baseline", "resident", "host", "tuned")
 TRANSFERRING = ("baseline", "host")  # the GPU variants that move their data there and back
 _DIGIT = [28, 28]
 _METRICS = (
@@ -41,13 +42,13 @@ def _cases(settings: KernelSettings, context: Context) -> list[Case]:
         options = Options(shape=shape, dtype=dtype, seconds=settings.seconds, seed=context.seed)
         size = "x".join(map(str, shape))
         copy = Case("kernel", "smooth", "copy", device, size, settings=options)
-        for name in _VARIANTS[device]:
+        for name in (n for n in _VARIANTS[device] if settings.all_variants or n in _MAIN_VARIANTS):
             ceiling = _both_ways(copy) if device == "gpu" and name in TRANSFERRING else copy
             cases.append(replace(copy, variant=name, ceiling=ceiling.key))
         cases.append(copy)
         if device == "gpu":
-            cases += _transfers(copy)
-        elif shape == [max(settings.sizes)] * 2:
+            cases += _transfers(copy) if settings.all_variants else [_both_ways(copy)]
+        elif settings.all_variants and shape == [max(settings.sizes)] * 2:
             cases += _thread_counts(copy, context.cores)
     cases = [replace(c, version=2) if device == "gpu" or c.variant == "tuned" else c for c in cases]
     return with_references(cases, lambda case: case.as_variant("baseline"))

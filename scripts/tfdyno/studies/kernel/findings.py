@@ -36,7 +36,7 @@ def _findings(results: Results) -> Iterator[Finding]:
     for tuned in tuned_headlines(results):
         task = SECTION.task(tuned.case)
         if tuned.case.device == "cpu":
-            yield from against(task, tuned, tuned.reference, _ADVICE, "a plain copy")
+            yield from against(task, tuned, tuned.reference, _ADVICE, "the ceiling")
             continue
         # Baseline transfers its data at every call, and tuned does not, so they are no pair.
         resident, host = (counterpart(results, tuned, variant=v) for v in ("resident", "host"))
@@ -107,15 +107,23 @@ def _when_the_gpu_wins(results: Results) -> str | None:
     )
 
 
-SECTION = Section(
-    title="Preprocessing kernel",
-    introduction=(
-        "The 3×3 mean of one float32 image, and of a batch of 28×28 uint8 digits. Baseline is "
+def _introduction(results: Results) -> str:
+    on_a_gpu = (
+        " On a GPU, only baseline and host include the transfers, and their ceiling is a transfer "
+        "both ways at once. The others' time is the GPU's own, and the whole call adds what "
+        "Python takes to launch and wait."
+    )
+    return (
+        "The 3×3 mean of one float32 image, or of a batch of 28×28 uint8 digits. Baseline is "
         "the usual first attempt, and tuned is tfdyno's kernel. Copy moves the same bytes "
-        "without arithmetic, so it is the ceiling. On a GPU, only baseline and host include "
-        "the transfers, and their ceiling is a transfer both ways at once. The others' "
-        "time is the GPU's own, and the whole call adds what Python takes to launch and wait."
-    ),
+        "without arithmetic, so it is the ceiling, unless another variant beats it. Data that "
+        "fits the processor's cache moves faster than the memory could."
+    ) + on_a_gpu * bool(select(results, device="gpu"))
+
+
+SECTION: Section = Section(
+    title="Preprocessing kernel",
+    introduction=_introduction,
     chart_title=_chart_title,
     highlighted=("tuned",),
     time_heading="Call",

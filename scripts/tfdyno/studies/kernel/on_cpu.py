@@ -1,6 +1,5 @@
 """Measures one kernel case on the CPU."""
 
-import math
 import time
 from collections.abc import Callable
 from functools import cache, partial
@@ -9,13 +8,20 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from tfdyno.kernels import smooth
+from tfdyno.kernels import copies, smooth
 from tfdyno.measure.cases import Case
-from tfdyno.measure.timing import SLICE_SECONDS, Budget, Trial, repeat, time_call, warm_memory
-from tfdyno.studies.kernel import Options, cpu_copies, cpu_variants, problem
+from tfdyno.measure.timing import (
+    SLICE_SECONDS,
+    Budget,
+    Trial,
+    fastest,
+    repeat,
+    time_call,
+    warm_memory,
+)
+from tfdyno.studies.kernel import Options, cpu_variants, problem
 
 Kernel = Callable[[np.ndarray, np.ndarray], object]
-_TRIALS = 3
 VARIANTS: dict[str, tuple[Kernel, ...]] = {
     "numpy": (cpu_variants.numpy_slices,),
     "serial": (cpu_variants.serial,),
@@ -24,7 +30,7 @@ VARIANTS: dict[str, tuple[Kernel, ...]] = {
     "opencv": (cpu_variants.opencv,),
     "baseline": (cpu_variants.baseline,),
     "tuned": (smooth,),
-    "copy": cpu_copies.COPIES,
+    "copy": copies.COPIES,
 }
 
 
@@ -42,7 +48,7 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
     _spread_threads(min(0.5, 5 * seconds))
     chosen = kernels[0]
     if len(kernels) > 1:
-        chosen = _fastest(kernels, timed, min(SLICE_SECONDS, seconds) / 10)
+        chosen = fastest(kernels, timed, min(SLICE_SECONDS, seconds) / 10)
         problem.wipe(out)
         timed(chosen)
     problem.check(out, answer)
@@ -52,18 +58,6 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
     warm = partial(warm_memory, temporaries)
     slices = yield from repeat(lambda: timed(chosen), Budget.of(case), warm, at_once)
     return problem.replicate(case, x, firsts[chosen], slices, "cpu")
-
-
-def _fastest(
-    kernels: tuple[Kernel, ...], timed: Callable[[Kernel], float], seconds: float
-) -> Kernel:
-    """Picks the fastest kernel. These timings are discarded, as a best of several is biased."""
-    best = dict.fromkeys(kernels, math.inf)
-    for kernel in kernels * _TRIALS:
-        deadline = time.perf_counter() + seconds
-        while best[kernel] == math.inf or time.perf_counter() < deadline:
-            best[kernel] = min(best[kernel], timed(kernel))
-    return min(best, key=best.__getitem__)
 
 
 @cache

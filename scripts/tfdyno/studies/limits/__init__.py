@@ -68,7 +68,8 @@ def _cases(settings: LimitsSettings, context: Context) -> list[Case]:
         cases += [copy, *(replace(transfer, variant=way) for way in ("upload", "download"))]
     if not context.backend:
         if device == "cpu":
-            cases += [cases[0].as_variant(BLAS), *map(copy.as_variant, (ONE_CORE, ALL_CORES))]
+            copies = map(replace(copy, version=2).as_variant, (ONE_CORE, ALL_CORES))
+            cases += [cases[0].as_variant(BLAS), *copies]
         tiny = Case("limits", OPERATION, "eager", device, "1", settings=common)
         cases += [tiny, tiny.as_variant("graph")]
     if settings.sustained:
@@ -101,8 +102,8 @@ STUDY = Study(
     runners=dict.fromkeys(("cpu", "gpu"), f"{__name__}.on_tensorflow"),
     environments=TENSORFLOW_ENVIRONMENTS,
     main_libraries=TENSORFLOW,
-    libraries=TENSORFLOW_LIBRARIES,
-    packages=("training",),
+    libraries=(*TENSORFLOW_LIBRARIES, "numba"),
+    packages=("training", "kernels"),
     metrics=_METRICS,
     on_every_gpu=True,
     # TensorFloat-32 is a switch of the whole process.

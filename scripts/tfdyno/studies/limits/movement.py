@@ -1,18 +1,21 @@
 """Copies in the host's memory and in the GPU's, and transfers between the two."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import numpy as np
 
 from tfdyno.machine.gpu_meter import GpuMeter
-from tfdyno.machine.hardware import usable_cores
+from tfdyno.machine.hardware import last_cache_bytes, usable_cores
+from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
-from tfdyno.measure.timing import Budget, Trial, repeat, time_call
+from tfdyno.measure.timing import Budget, Trial, fastest, repeat, time_call
 from tfdyno.studies.limits import ONE_CORE, TRANSFER, Options
 from tfdyno.studies.limits.library import Library, queued, seconds_each
 from tfdyno.util.errors import TfdynoError
 
+_TRIAL_SECONDS = 0.01
 _PATTERN = np.arange(1, 1022, dtype=np.float32)  # of a prime length, so that a shift shows
 
 
@@ -31,19 +34,28 @@ def _arrays(size: int) -> np.ndarray:
 
 
 def on_the_host(case: Case[Options]) -> Trial:
-    """Times a copy in the host's memory, on one core or on all."""
+    """Times the fastest of our copies in the host's memory, on one core or on all."""
+    import numba  # which a GPU's job lacks
+
+    from tfdyno.kernels.copies import COPIES
+
     source, target = _arrays(case.settings["bytes"])
-    threads = 1 if case.variant == ONE_CORE else usable_cores()
+    threads = 1 if case.variant == ONE_CORE else numba.config.NUMBA_NUM_THREADS
     shares = [np.array_split(array, threads) for array in (target, source)]
+    ways: list[Callable[[], object]] = [lambda: list(_threads().map(np.copyto, *shares))]
+    ways += (partial(copy, source, target) for copy in COPIES[1:])
 
-    def timed() -> float:
-        return time_call(lambda: list(_threads().map(np.copyto, *shares)))
+    def timed(way: Callable[[], object]) -> float:
+        numba.set_num_threads(threads)
+        return time_call(way)
 
+    chosen = ways[cached([case.key], lambda: ways.index(fastest(ways, timed, _TRIAL_SECONDS)))]
     target[:, 0] = 0
-    first = timed()
+    first = timed(chosen)
     _require(np.array_equal(target[:, 0], source[:, 0]))
-    slices = yield from repeat(timed, Budget.of(case))
-    return Replicate({"first": [first]} | slices.timings(), 2 * source.nbytes / 1e9, "GB/s", "cpu")
+    slices = yield from repeat(lambda: timed(chosen), Budget.of(case))
+    timings, values = {"first": [first]} | slices.timings(), {"cache": [float(last_cache_bytes())]}
+    return Replicate(timings, 2 * source.nbytes / 1e9, "GB/s", "cpu", values)
 
 
 def on_the_device(case: Case[Options], library: Library) -> Trial:

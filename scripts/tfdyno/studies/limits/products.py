@@ -1,18 +1,14 @@
 """Matrix products, at a size where their rate has levelled out."""
 
-import re
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfdyno.machine import gpus
-from tfdyno.machine.hardware import read_system_file
+from tfdyno.machine.hardware import has_bfloat16
 from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.measure.timing import Budget, Trial, repeat
@@ -101,10 +97,3 @@ def _require_hardware(precision: str, device: str) -> None:
         raise Skipped("this processor has no bfloat16 instructions")
     if device == "gpu" and gpus.capability() < gpus.FIRST_WITH_TF32:
         raise Skipped(f"{precision} needs an NVIDIA GPU from Ampere on")
-
-
-def has_bfloat16() -> bool:
-    if sys.platform == "darwin":
-        command = ["sysctl", "-n", "hw.optional.arm.FEAT_BF16"]
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip() == "1"
-    return bool(re.search(r"\b(avx512_|amx_)?bf16\b", read_system_file(Path("/proc/cpuinfo"))))

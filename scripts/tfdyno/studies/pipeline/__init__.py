@@ -23,6 +23,7 @@ from tfdyno.studies.study import (
 from tfdyno.util.errors import BadRequest
 from tfdyno.util.files import COMPANION, digest_files, matching_files
 
+OWN = ("function", "files")  # the workloads of the user's own code and files
 _SPECTRUM_ROW = [10_000]
 _IMAGE = [28, 28, 1]
 _TUNED_SHARDS = 10
@@ -89,6 +90,8 @@ def _cases(settings: PipelineSettings, context: Context) -> list[Case]:
     cases = list(_map_cases(settings, context))
     cases += _read_cases(settings, context) if context.device == "cpu" else ()
     cases += [Case("pipeline", "step", m, context.device, str(_BATCH)) for m in settings.models]
+    if not settings.all_variants:
+        cases = [c for c in cases if c.workload in OWN or not (c.params or c.variant == "shuffled")]
     for case in cases:
         case.settings.update(seed=context.seed, seconds=settings.seconds, batch_size=_BATCH)
     return with_references(cases, lambda case: case.as_variant("baseline"))

@@ -6,6 +6,7 @@ from tfdyno.measure.cases import Case
 from tfdyno.results import formatting
 from tfdyno.results.selection import clear_lead, largest_of_each_workload, select
 from tfdyno.results.summaries import Result
+from tfdyno.studies.pipeline import OWN
 from tfdyno.studies.presentation import (
     Finding,
     Results,
@@ -22,7 +23,7 @@ _TITLES = {
     "files": "Reading up to {} of your records",
     "step": "Training step on {} examples in memory",
 }
-_MAPPING, _READING, _OWN = ("spectrum", "function"), ("records", "files"), ("function", "files")
+_MAPPING, _READING = ("spectrum", "function"), ("records", "files")
 # Only where the user's own code or files were timed.
 _ADVICE = {
     "function": "Batch before you map.",
@@ -47,7 +48,7 @@ def _headlines(results: Results) -> list[Result]:
     plain = select(results, variant="parallel", params="")
     covered = {(result.case.workload, result.case.device) for result in tuned}
     rest = (r for r in plain if (r.case.workload, r.case.device) not in covered)
-    return [*tuned, *largest_of_each_workload(r for r in rest if r.case.workload in _OWN)]
+    return [*tuned, *largest_of_each_workload(r for r in rest if r.case.workload in OWN)]
 
 
 def _findings(results: Results) -> Iterator[Finding]:
@@ -127,17 +128,17 @@ def _why_map_is_slow(results: Results) -> Iterator[Finding]:
         lead = clear_lead(min(batched, key=lambda result: result.time), baseline)
         if not lead or lead.faster is baseline:
             return
-        placement = "none, as no GPU was measured"
+        placement = ""
         if "gpu" in seconds:
             lost = formatting.duration(max(0, seconds["cpu"] - seconds["gpu"]))
-            placement = f"{lost}, as map stays on the CPU"
+            placement = f"placement, {lost}, as map stays on the CPU; "
         retraces = round(baseline.typical("retraces") or 0)
         retracing = f"{retraces} traces while timed" if retraces else "none"
         per_element = formatting.duration(max(0, baseline.time - seconds["cpu"]))
         yield Finding(
             f"{_chart_title(baseline.case)}: map takes {formatting.times(lead.ratio)} the time of "
             f"one batched call. Working element by element costs {per_element} a pass; "
-            f"placement, {placement}; retracing, {retracing}. "
+            f"{placement}retracing, {retracing}. "
             "Building the pipeline anew traces again: "
             f"its first pass took {formatting.duration(baseline.typical('first'))}."
         )
@@ -171,7 +172,7 @@ def _fastest_shuffled(results: Results) -> Iterator[Finding]:
 
 SECTION = Section(
     title="Input pipeline",
-    introduction=(
+    introduction=lambda results: (
         "Ways to apply a function to rows, by Dataset.map and by calling it, and ways to read "
         "and parse TFRecords. Baseline works element by element, and tuned works in batches. "
         "The variant called training is tuned, then shuffled and scaled as training needs it."
@@ -186,5 +187,5 @@ SECTION = Section(
     headlines=_headlines,
     findings=_findings,
     times_tfdyno=True,
-    is_own=lambda case: case.workload in _OWN,
+    is_own=lambda case: case.workload in OWN,
 )

@@ -21,18 +21,27 @@ class PipelineSettings:
     rows: list[Annotated[int, Range(2, 10**8)]] = by_preset(
         "numbers of rows that a function is mapped over",
         smoke=[10],
-        quick=[100, 1000],
+        quick=[1000],
         full=[100, 1000],
     )
     records: Count = by_preset("how many records are read", smoke=500, quick=10_000, full=120_000)
     shards: list[FileCount] = by_preset(
-        "shard counts to try besides 10", smoke=[1], quick=[1, 100], full=[1, 4, 100, 1000]
+        "shard counts to try besides 10, with `all_variants`",
+        smoke=[1],
+        quick=[1, 100],
+        full=[1, 4, 100, 1000],
     )
     models: list[Literal["cnn", "mlp"]] = by_preset(
         "whose training step the input is compared with: `cnn`, `mlp`",
         smoke=["mlp"],
-        quick=["cnn", "mlp"],
+        quick=["mlp"],
         full=["cnn", "mlp"],
+    )
+    all_variants: bool = by_preset(
+        "also the other thread counts, layouts and shuffles; your own work always gets them",
+        smoke=True,
+        quick=False,
+        full=True,
     )
     seconds: Seconds = by_preset(
         "how long a replicate repeats each case",

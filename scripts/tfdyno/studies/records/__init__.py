@@ -47,6 +47,10 @@ def _cases(settings: RecordsSettings, context: Context) -> list[Case]:
         *(replace(gzip, variant=name) for name in ("baseline", "tuned", "command")),
         *(replace(examples, variant=name) for name in ("baseline", "tuned")),
     ]
+    if not settings.all_variants:
+        cases = [
+            c for c in cases if c.workload == "split" and c.variant not in ("shard", "writers")
+        ]
     cases = [replace(c, version=_VERSIONS.get((c.workload, c.variant), 1)) for c in cases]
     return with_references(cases, lambda case: case.as_variant("baseline"))
 

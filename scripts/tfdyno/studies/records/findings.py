@@ -44,15 +44,20 @@ def _chart_title(case: Case) -> str:
     return f"Splitting {case.size}{' with gzip' if case.workload == 'gzip' else ''}"
 
 
+def _introduction(results: Results) -> str:
+    has = {word for result in results for word in (result.case.workload, result.case.variant)}
+    return (
+        "One file in the page cache is split into 10 shards, with its CRCs checked. Baseline is "
+        "the usual tf.data recipe, with a batch for each shard. Tuned is tfdyno in the same "
+        "process, command is tfdyno split with its start-up, and copy is the fastest plain copy."
+        + " Shard makes a pass for each shard, and writers is a Python loop." * ("shard" in has)
+        + " For Examples, baseline is the tf.train.Example loop." * ("examples" in has)
+    )
+
+
 SECTION: Section = Section(
     title="Records",
-    introduction=(
-        "One file in the page cache is split into 10 shards, with its CRCs checked. Baseline, "
-        "shard and writers are the usual tf.data recipes: a batch for each shard, a pass for "
-        "each shard, and a Python loop. Tuned is tfdyno in the same process, command is "
-        "tfdyno split with its start-up, and copy is cp or a copy in threads, whichever is faster. "
-        "For Examples, baseline is the tf.train.Example loop."
-    ),
+    introduction=_introduction,
     chart_title=_chart_title,
     highlighted=("tuned", "command"),
     columns={

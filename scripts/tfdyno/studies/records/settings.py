@@ -10,7 +10,7 @@ class RecordsSettings:
     size: Size = by_preset(
         "of the file that is split; it needs twice this on disk and in free memory",
         smoke=2 * MB,
-        quick=100 * MB,
+        quick=50 * MB,
         full=2 * GB,
     )
     gzip_size: Size = by_preset(
@@ -19,6 +19,9 @@ class RecordsSettings:
     examples: Count = by_preset(
         "how many Examples are created", smoke=1000, quick=60_000, full=60_000
     )
+    all_variants: bool = by_preset(
+        "also the other recipes, gzip, and creating Examples", smoke=True, quick=False, full=True
+    )
     seconds: Seconds = by_preset(
-        "a replicate repeats each case until it has taken this long", smoke=0.05, quick=0.6, full=3
+        "a replicate repeats each case until it has taken this long", smoke=0.05, quick=0.3, full=3
     )

@@ -21,10 +21,12 @@ from tfdyno.studies.study import (
     Study,
     digest_function,
 )
+from tfdyno.studies.training import tuning
 from tfdyno.studies.training.settings import TrainingSettings
 from tfdyno.util.errors import BadRequest
 
 CLASSIC, RESNET50 = "classic", "resnet50"
+IMAGENET = (224, 224, 3), 1000  # the shape, and the classes
 ARITHMETIC = "arithmetic"  # the kind of note that names the precision that the hardware used
 # Each back end's usual compiled mode. On JAX and PyTorch it stands for both `graph` and `xla`.
 COMPILED_MODE = {"": "graph", "jax": "xla", "torch": "graph"}
@@ -40,7 +42,7 @@ _AXES = {
 # The fewest values that a step keeps for its gradients, for each pixel of its batch.
 _KEPT_A_PIXEL = {"cnn": 75, "resnet": 1000, RESNET50: 25_000}
 # Seconds to train on one example, on a small CPU.
-_ROUGH_SECONDS = {"cnn": 7e-4, "mlp": 1e-4, "resnet": 3e-2, RESNET50: 0.3}
+_ROUGH_SECONDS = {"cnn": 7e-4, "mlp": 1e-4, "transformer": 5e-4, "resnet": 3e-2, RESNET50: 0.3}
 _RESNET50_STEPS = 2  # an epoch, which only sets how many steps the early loss is of
 _READER = ("numpy", "keras", "llvmlite", "isal", "protobuf", *CUDA_LIBRARIES)
 _METRICS = (
@@ -72,9 +74,12 @@ class Options(TypedDict, total=False):
     seconds: float
     only_steady: bool  # no configured epochs, and so no accuracy
     backend: str  # unless it is TensorFlow
+    tuned: str  # which setting is tried against the default; see tuning.py
+    onednn: str
+    threads: int
 
 
-def _for_device(names: Sequence[str], device: str) -> list[str]:
+def for_device(names: Sequence[str], device: str) -> list[str]:
     kept = (name for name in names if device == "gpu" or not name.endswith(_GPU_ONLY))
     return list(dict.fromkeys(name.removesuffix(_GPU_ONLY) for name in kept))
 
@@ -124,7 +129,7 @@ def simpler(case: Case) -> Case:
 
 
 def _modes(settings: TrainingSettings, device: str, backend: str) -> list[str]:
-    modes = _for_device(settings.modes, device)
+    modes = for_device(settings.modes, device)
     if backend:
         return list(dict.fromkeys(m if m == "eager" else COMPILED_MODE[backend] for m in modes))
     return modes
@@ -139,7 +144,7 @@ def _cases(settings: TrainingSettings, context: Context) -> list[Case]:
         common["backend"] = backend
     examples = None if settings.steps == "all" else settings.steps * settings.batch_size[0]
     cases = []
-    for model in _for_device(settings.models, device):
+    for model in for_device(settings.models, device):
         task = common | Options(model=model, examples=examples, epochs=settings.epochs)
         if model in context.digests:
             task["digest"] = context.digests[model]
@@ -150,7 +155,21 @@ def _cases(settings: TrainingSettings, context: Context) -> list[Case]:
         task = common | Options(model="cnn", examples=None, epochs=12)
         usual = {axis: value for axis, (_, value, _) in _AXES.items()}
         cases += [_case(CLASSIC, mode, device, task, usual) for mode in ("eager", "graph")]
-    return with_references(cases, simpler)
+    cases = with_references(cases, simpler)
+    return cases if backend else _with_tuning(cases, settings, context)
+
+
+def _with_tuning(cases: list[Case], settings: TrainingSettings, context: Context) -> list[Case]:
+    """Adds the settings to try, each on a model's first case in Keras's default mode."""
+    usual: dict[str, Case] = {}
+    for mode in ("xla", "graph") if context.device == "gpu" else ("graph",):
+        for case in (case for case in cases if case.variant == mode and case.workload != CLASSIC):
+            usual.setdefault(case.workload, case)
+    tuned = (
+        c for case in usual.values() for c in tuning.cases_for(case, settings.tuning, context.cores)
+    )
+    keys = {case.key for case in cases}
+    return cases + [case for case in tuned if case.key not in keys]
 
 
 def _replicate_seconds(case: Case[Options]) -> float:
@@ -159,20 +178,21 @@ def _replicate_seconds(case: Case[Options]) -> float:
         (settings["examples"] or 60_000) * settings["epochs"] * ("only_steady" not in settings)
     )
     an_example = _ROUGH_SECONDS.get(settings["model"], 5e-4) / (10 if case.device == "gpu" else 1)
-    return 3 + max(settings["seconds"], examples * an_example)
+    return 1.5 + max(settings["seconds"], examples * an_example)
 
 
-def _digests(settings: TrainingSettings) -> dict[str, str]:
-    own = [model for model in settings.models if ":" in model]
+def digest_models(models: Sequence[str], key: str) -> dict[str, str]:
+    """Of the user's own among `models`, which is the value of the setting `key`."""
+    own = [model for model in models if ":" in model]
     if len({Path(model).name for model in own}) < len(own):
-        raise BadRequest("two of training.models have the same file and function name. Rename one.")
-    return {model: digest_function(model, "training.models") for model in own}
+        raise BadRequest(f"two of {key} have the same file and function name. Rename one.")
+    return {model: digest_function(model, key) for model in own}
 
 
 def _needs(settings: TrainingSettings, device: str) -> Iterator[Need]:
-    if not _for_device(settings.modes, device):
+    if not for_device(settings.modes, device):
         return
-    for model in _for_device(settings.models, device):
+    for model in for_device(settings.models, device):
         batch = max(settings.batch_size)
         batch = min(batch, settings.resnet50_batch) if model == RESNET50 else batch
         kept = _KEPT_A_PIXEL.get(model, 1) if device == "cpu" else 1
@@ -192,9 +212,12 @@ STUDY = Study(
     packages=("training",),
     metrics=_METRICS,
     data="data/preprocessed",
-    digests=_digests,
+    digests=lambda settings: digest_models(settings.models, "training.models"),
     process_of=lambda case: case.key,  # so that peak memory and the first step are its own
-    group_of=lambda case: nearest(case, variant="eager").key,
+    variables_of=tuning.variables_of,
+    # What the user's code starts must end with its case, and torch.compile has processes too.
+    may_fork=lambda case: "digest" not in case.settings and case.backend != "torch",
+    group_of=lambda case: nearest(tuning.without_change(case), variant="eager").key,
     narrow_enough=0.15,  # its rounds cost the most, and its ratios are large
     replicate_seconds=_replicate_seconds,
     backends={

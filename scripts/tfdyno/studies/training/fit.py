@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 
 from tfdyno.datasets.manifest import Manifest
+from tfdyno.machine import hardware
 from tfdyno.measure import turns
+from tfdyno.measure.cache import cached, known
 from tfdyno.measure.cases import MEMORY, Case, Replicate
-from tfdyno.studies.training import CLASSIC, RESNET50, Options, agreement, load
+from tfdyno.studies.training import CLASSIC, IMAGENET, RESNET50, Options, agreement, load, tuning
 from tfdyno.studies.training.stopwatch import Stopwatch
 from tfdyno.training import backends, checks, examples, models, own_code
 from tfdyno.training.backends.base import Feed
 from tfdyno.util.errors import Skipped, TfdynoError, describe_lack_of_memory, is_out_of_memory
 
-_MNIST, _IMAGENET = ((28, 28, 1), 10), ((224, 224, 3), 1000)  # the shape, and the classes
+_MNIST = (28, 28, 1), 10  # the shape, and the classes
+_USUAL_ONEDNN = "whether oneDNN is on by default"
 _ENDLESS = 10**9  # steps
 BACKEND = backends.current()
 
@@ -27,18 +30,49 @@ BACKEND = backends.current()
 def measure(case: Case[Options], data: Path | None) -> Replicate:
     """Trains and times one case. Without `data`, it trains on synthetic digits."""
     BACKEND.require_mode(case.variant, case.device)
+    onednn = _apply_tuning(case)
     device, is_own = BACKEND.find(case.device), "digest" in case.settings
     if is_own and case.backend:
         _require_portable(case, data)
     try:
         with own_code.blaming(case.settings["model"] if is_own else None):
-            return train(case, data, device)
+            replicate = train(case, data, device)
     except Exception as error:
         if case.workload == RESNET50 and is_out_of_memory(error):
             raise Skipped(
                 describe_lack_of_memory(error, "Lower training.resnet50_batch"), MEMORY
             ) from None
         raise
+    _require_other_onednn(case)
+    replicate.values |= onednn
+    return replicate
+
+
+def _apply_tuning(case: Case[Options]) -> dict[str, list[float]]:
+    """Before TensorFlow starts its threads. Returns whether oneDNN is on, as a value."""
+    if case.backend or case.device != "cpu":
+        return {}
+    import tensorflow as tf
+
+    from tfdyno.probe.private import has_onednn
+
+    settings = case.settings
+    if settings["precision"] == "mixed_bfloat16" and not hardware.has_bfloat16():
+        raise Skipped("this processor has no bfloat16 instructions")
+    if "threads" in settings:
+        exec(tuning.line_for("threads", settings["threads"]), {"tf": tf})
+    if "onednn" not in settings:
+        cached(_USUAL_ONEDNN, has_onednn)
+    elif has_onednn() != (settings["onednn"] == "on"):
+        raise Skipped(f"this TensorFlow cannot turn oneDNN {settings['onednn']}")
+    _require_other_onednn(case)
+    return {"onednn": [float(has_onednn())]}
+
+
+def _require_other_onednn(case: Case[Options]) -> None:
+    """The default is known once a plain case of the job has begun, so this is asked twice."""
+    if (wanted := case.settings.get("onednn")) and known(_USUAL_ONEDNN) == (wanted == "on"):
+        raise Skipped(f"oneDNN is {wanted} by default here, so the plain row measures that")
 
 
 def _require_portable(case: Case[Options], data: Path | None) -> None:
@@ -54,7 +88,7 @@ def _require_portable(case: Case[Options], data: Path | None) -> None:
 
 def _shape_and_classes(case: Case[Options], data: Path | None) -> tuple[tuple[int, ...], int]:
     if case.workload == RESNET50:
-        return _IMAGENET
+        return IMAGENET
     return (tuple((found := Manifest.load(data)).shape), found.classes) if data else _MNIST
 
 

@@ -11,7 +11,7 @@ from tfdyno.measure import lifetime
 from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Note
 from tfdyno.measure.timing import time_call
-from tfdyno.studies.training import ARITHMETIC, Options
+from tfdyno.studies.training import ARITHMETIC
 from tfdyno.training import arithmetic, backends
 from tfdyno.training.backends.base import Feed
 from tfdyno.training.examples import PREFETCHED
@@ -33,12 +33,13 @@ def seconds_for_a_batch(feed: Feed) -> float:
 
 
 def arithmetic_of(
-    case: Case[Options], model: Any, shape: Sequence[int]
+    case: Case, model: Any, shape: Sequence[int], trains: bool = True
 ) -> tuple[dict[str, list[float]], list[Note]]:
     """The counts of a step, and a note of the precision that the hardware used for most of it."""
     key = [case.settings.get(name) for name in ("model", "batch_size", "precision")]
     counted = cached(
-        [ARITHMETIC, *key], lambda: arithmetic.of_a_step(model, shape, case.settings["batch_size"])
+        [ARITHMETIC, *key],
+        lambda: arithmetic.of_a_step(model, shape, case.settings["batch_size"], trains),
     )
     if not counted:
         return {}, []

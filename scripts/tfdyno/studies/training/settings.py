@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from tfdyno.util.settings import Function, Range, Seconds, by_preset, setting
+from tfdyno.util.settings import Function, Items, Range, Seconds, by_preset, setting
 
 Model = Literal[
-    "cnn", "mlp", "resnet", "resnet50", "cnn@gpu", "mlp@gpu", "resnet@gpu", "resnet50@gpu"
-]
+    "cnn", "mlp", "transformer", "resnet", "resnet50",
+    "cnn@gpu", "mlp@gpu", "transformer@gpu", "resnet@gpu", "resnet50@gpu",
+]  # fmt: skip
 Backend = Literal["tensorflow", "jax", "torch"]
 Mode = Literal["eager", "graph", "xla", "eager@gpu", "graph@gpu", "xla@gpu"]
 
@@ -15,11 +16,11 @@ Mode = Literal["eager", "graph", "xla", "eager@gpu", "graph@gpu", "xla@gpu"]
 @dataclass(frozen=True)
 class TrainingSettings:
     models: list[Model | Function] = by_preset(
-        "`cnn`, `mlp`, `resnet`, `resnet50`, or your own as `file.py:function`; "
+        "`cnn`, `mlp`, `transformer`, `resnet`, `resnet50`, or your own as `file.py:function`; "
         "`resnet@gpu` is on GPUs only",
         smoke=["cnn"],
-        quick=["cnn", "mlp", "resnet@gpu", "resnet50@gpu"],
-        full=["cnn", "mlp", "resnet@gpu", "resnet50@gpu"],
+        quick=["cnn", "mlp", "transformer", "resnet@gpu", "resnet50@gpu"],
+        full=["cnn", "mlp", "transformer", "resnet@gpu", "resnet50@gpu"],
     )
     modes: list[Mode] = by_preset(
         "`eager`, `graph`, `xla`; also with `@gpu`",
@@ -54,8 +55,14 @@ class TrainingSettings:
     seconds: Seconds = by_preset(
         "a replicate trains on after the last epoch, until it has timed this long",
         smoke=0.02,
-        quick=2,
-        full=5,
+        quick=0.6,
+        full=2,
+    )
+    tuning: Annotated[list[Literal["onednn", "threads", "precision"]], Items(least=0)] = by_preset(
+        "what is tried against the defaults: `onednn`, `threads`, `precision`; `[]` for nothing",
+        smoke=[],
+        quick=["onednn", "threads", "precision"],
+        full=["onednn", "threads", "precision"],
     )
     target_accuracy: Annotated[float, Range(0, 1)] = setting(
         0.9, "the report gives the time to reach it"

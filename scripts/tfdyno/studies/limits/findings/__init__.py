@@ -18,8 +18,6 @@ _TITLES = {
     limits.SUSTAINED: "Products for {}",
 }
 _DEVICES = ("gpu", "cpu")
-_WORTH_A_TRY = 1.3
-_BEHIND_BLAS = 0.85
 
 
 def _rates(results: Results) -> dict[str, Result]:
@@ -30,6 +28,8 @@ def _rates(results: Results) -> dict[str, Result]:
             rates[f"{device.upper()}, {name} products"] = result
         if copy := ceilings.memory(results, device):
             rates[f"{device.upper()} memory"] = copy
+        if copy := ceilings.cache(results, device):
+            rates[f"{device.upper()} cache, on small data"] = copy
     return rates
 
 
@@ -43,7 +43,6 @@ def _headlines(results: Results) -> list[Result]:
 def _findings(results: Results) -> Iterator[Finding]:
     for device in _DEVICES:
         yield from _half_precision(results, device)
-    yield from _onednn(results)
     for many in select(results, variant=limits.ALL_CORES):
         if ratio := many.speedup:
             yield Finding(f"All cores together copy {formatting.gain(ratio)} as fast as one.")
@@ -57,20 +56,6 @@ def _findings(results: Results) -> Iterator[Finding]:
     yield from _transfers(select(results, workload=limits.TRANSFER))
 
 
-def _onednn(results: Results) -> Iterator[Finding]:
-    """Advises oneDNN where it is off and products lag. TensorFlow enables it only on some CPUs."""
-    for product in select(results, workload=limits.MATMUL, device="cpu", params=""):
-        ratio = product.speedup
-        if product.typical("onednn") == 0 and ratio and ratio.high and ratio.high < _BEHIND_BLAS:
-            yield Finding(
-                f"TensorFlow runs without oneDNN here, and multiplies only {formatting.gain(ratio)}"
-                " as fast as NumPy's BLAS. Try TF_ENABLE_ONEDNN_OPTS=1. Training gains less than "
-                "that gap; see how much with `tfdyno versus --study training --new "
-                "env.TF_ENABLE_ONEDNN_OPTS=1`.",
-                may_lead=True,
-            )
-
-
 def _half_precision(results: Results, device: str) -> Iterator[Finding]:
     best = ceilings.products(results, device)
     name, usual = "bfloat16" if "bfloat16" in best else "float16", best.get("tf32")
@@ -78,13 +63,8 @@ def _half_precision(results: Results, device: str) -> Iterator[Finding]:
         return
     usual = usual or counterpart(results, best[name], params="")
     lead = clear_lead(best[name], usual)
-    if lead and lead.faster is best[name] and lead.ratio.value > _WORTH_A_TRY:
-        yield Finding(
-            f"The {device.upper()} multiplies {name} {as_fast(lead, ' as float32')}. For a large "
-            f'model, try keras.config.set_dtype_policy("mixed_{name}"). Training gains less '
-            "than that.",
-            may_lead=True,
-        )
+    if lead and lead.faster is best[name]:
+        yield Finding(f"The {device.upper()} multiplies {name} {as_fast(lead, ' as float32')}.")
 
 
 def _transfers(transfers: Results) -> Iterator[Finding]:
@@ -140,7 +120,7 @@ def _chart_title(case: Case) -> str:
 
 SECTION = Section(
     title="The machine's limits",
-    introduction=(
+    introduction=lambda results: (
         "The most that this machine multiplies and moves. Each product is checked, and is of "
         "random matrices that are large enough for the rate to level out. Numpy is NumPy's BLAS. "
         "A copy counts the bytes read and those written."

@@ -1,5 +1,7 @@
 """The limits that other results are held against."""
 
+import math
+
 from tfdyno.results.selection import select
 from tfdyno.results.summaries import Result
 from tfdyno.studies import limits
@@ -28,8 +30,25 @@ def products(results: Results, device: str) -> dict[str, Result]:
 
 
 def memory(results: Results, device: str) -> Result | None:
-    found = select(results, study="limits", workload=limits.MEMORY, device=device)
-    return max(found, key=rate_of, default=None)
+    """The best rate that any study's case reached on data that is too large for a cache."""
+    own = select(results, study="limits", workload=limits.MEMORY, device=device)
+    if not own:
+        return None
+    beyond = 4 * (own[0].typical("cache") or math.inf) / 1e9
+    least = 0 if device == "gpu" else min(beyond, own[0].work)  # a GPU's cache is flushed
+    return max((r for r in _moving(results, device) if r.work >= least), key=rate_of)
+
+
+def cache(results: Results, device: str) -> Result | None:
+    """The best rate on smaller data, if it beats the memory's."""
+    best = max(_moving(results, device), key=rate_of, default=None)
+    limit = memory(results, device)
+    return best if limit and best is not limit else None
+
+
+def _moving(results: Results, device: str) -> list[Result]:
+    found = select(results, device=device)
+    return [r for r in found if r.unit == "GB/s" and r.case.workload != limits.TRANSFER]
 
 
 def link_rate(transfer: Result) -> float | None:
@@ -42,6 +61,8 @@ def share_of_limit(result: Result, everything: Results) -> float | None:
     case = result.case
     if case.workload == limits.MATMUL:
         return rate_of(result) / rate_of(products(everything, case.device)[precision_of(result)])
+    if case.workload == limits.MEMORY and (best := memory(everything, case.device)):
+        return rate_of(result) / rate_of(best)
     if case.workload == limits.TRANSFER and (link := link_rate(result)):
         return rate_of(result) / link if rate_of(result) <= link else None  # else it is no PCIe
     return None

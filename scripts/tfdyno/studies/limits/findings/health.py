@@ -13,7 +13,7 @@ from tfdyno.studies.limits.findings import ceilings
 from tfdyno.studies.limits.findings.sheets import Figure, Sheet, sheet_of
 from tfdyno.studies.presentation import Evidence, Health, Results
 
-_SLOW_BUILD = 0.6  # of BLAS's rate
+_SLOW_BUILD, _KEEPS_UP = 0.6, 0.85  # of BLAS's rate
 _FAR_BELOW = 0.7  # the share of a bound under which a rate without an interval is bad
 _FADED = 0.8  # of the first rate
 SOME_THROTTLING = 0.1
@@ -38,15 +38,17 @@ def _against_blas(results: Results) -> Iterator[Evidence]:
     for result in select(results, workload=limits.MATMUL, device="cpu", params=""):
         if ratio := result.speedup:
             name = "PyTorch" if result.case.backend else "TensorFlow"
-            may_be_off = not result.case.backend and not result.typical("onednn")
-            switch = "set TF_ENABLE_ONEDNN_OPTS=1, " * may_be_off
+            verdict = _verdict(ratio.value, ratio.high, _SLOW_BUILD)
+            if verdict == Health.GOOD and ratio.value < _KEEPS_UP:
+                verdict = Health.OPEN
+            is_off = not result.case.backend and result.typical("onednn") == 0
             yield Evidence(
                 "cpu",
-                _verdict(ratio.value, ratio.high, _SLOW_BUILD),
-                f"{name} multiplies {formatting.gain(ratio)} as fast as NumPy's BLAS; "
-                f"under {_SLOW_BUILD}× is a slow build.",
-                f"Speed up {name} on the CPU: {switch}unset any ONEDNN_MAX_CPU_ISA, or try "
-                "another build with tfdyno versus.",
+                verdict,
+                f"{name}{', with oneDNN off,' * is_off} multiplies {formatting.gain(ratio)} as "
+                "fast as NumPy's BLAS.",
+                f"Under {_SLOW_BUILD}× is a slow build. Unset any ONEDNN_MAX_CPU_ISA, or hold "
+                "another build against it with `tfdyno versus`.",
                 gain=1 / ratio.value,
                 is_of_hardware=False,
             )

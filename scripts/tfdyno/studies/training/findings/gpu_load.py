@@ -51,8 +51,7 @@ def bound_by_the_host(results: Results, name_of: Callable[[Case], str]) -> Itera
     shares = "; ".join(f"the {name} ({'; '.join(modes)})" for name, modes in idle.items())
     yield (
         f"Some training is bound by the host, and keeps the GPU busy only part of the time: "
-        f"{shares}. Graph mode, larger batches or steps_per_execution would speed it up, and a "
-        f"faster GPU would not. {better}."
+        f"{shares}. A faster GPU would not speed it up. {better}."
     )
 
 

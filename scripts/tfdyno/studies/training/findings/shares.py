@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from tfdyno.measure.cases import Case
 from tfdyno.results import formatting
+from tfdyno.results.selection import select
 from tfdyno.results.summaries import Result
 from tfdyno.studies.limits.findings import ceilings
 from tfdyno.studies.presentation import Dot, Finding, Results, Roofline
@@ -14,18 +15,16 @@ _LOW = 0.25
 _MOSTLY = 0.7
 _HOST, _INPUT, _MODEL = "the host", "the input", "too small a model"
 _MEANINGS = {
-    _HOST: "The device waits for Python between operations or steps. A compiled mode, larger "
-    "batches or steps_per_execution would help.",
-    _INPUT: "A batch takes about as long to make as to train on. More cores would help.",
+    _HOST: "The device waits for Python between operations or steps.",
+    _INPUT: "A batch takes about as long to make as to train on.",
     _MODEL: "Its products are too small to fill the device, and the rest of a step is bound by "
-    "memory or by starting operations. That is no fault of the machine; larger batches or layers "
-    "would use more of it.",
+    "memory or by starting operations. That is no fault of the machine.",
 }
 
 
 def teraflops(result: Result) -> float | None:
-    operations, steps = result.typical("step_flops"), result.typical("steps")
-    return operations * steps / result.time / 1e12 if operations and steps else None
+    operations = result.typical("step_flops")
+    return operations * (result.typical("steps") or 1) / result.time / 1e12 if operations else None
 
 
 def _precision(result: Result) -> str:
@@ -34,9 +33,13 @@ def _precision(result: Result) -> str:
 
 
 def share_of_limit(result: Result, everything: Results) -> float | None:
-    limit = ceilings.products(everything, result.case.device).get(_precision(result))
-    rate = teraflops(result)
-    return rate / ceilings.rate_of(limit) if rate and limit else None
+    """A convolution that saves multiplications can beat the products, and is then the limit."""
+    device, precision = result.case.device, _precision(result)
+    limit, rate = ceilings.products(everything, device).get(precision), teraflops(result)
+    if not (rate and limit):
+        return None
+    alike = (r for r in select(everything, device=device) if _precision(r) == precision)
+    return rate / max(ceilings.rate_of(limit), *filter(None, map(teraflops, alike)))
 
 
 def _cause(result: Result, results: Results) -> str:
@@ -68,7 +71,9 @@ def low_shares(results: Results, name_of: Callable[[Case], str]) -> Iterator[Fin
 def rooflines(everything: Results, name_of: Callable[[Case], str]) -> Iterator[Roofline]:
     for device in ("gpu", "cpu"):
         own = (r for r in everything if (r.case.study, r.case.device) == ("training", device))
-        counted = [(r, rate) for r in own if r.of_limit and (rate := teraflops(r))]
+        counted = [
+            (r, rate) for r in own if r.of_limit and not r.case.tentative and (rate := teraflops(r))
+        ]
         if not (counted and (copy := ceilings.memory(everything, device))):
             continue
         dots = [

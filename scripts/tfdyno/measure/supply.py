@@ -1,0 +1,81 @@
+"""Gets workers ready with little waiting, since importing TensorFlow takes seconds.
+
+Rounds stay independent: no process serves in two of them, not even as the parent of forks.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+from tfdyno.machine.hardware import usable_cores
+from tfdyno.measure.processes import Worker, WorkerLost
+from tfdyno.measure.tasks import Options, Setup
+
+_MOST_AHEAD = 3  # workers that wait for a later round, each with its memory
+
+
+class Supply:
+    def __init__(self, options: Options) -> None:
+        self.later_rounds = 0  # that may still come
+        self.options = options
+        self._ready: dict[Setup, list[Worker | WorkerLost]] = defaultdict(list)
+        self._parents: dict[Setup, Worker] = {}
+
+    def take(self, setups: Sequence[Setup]) -> list[Worker | WorkerLost]:
+        """A worker that has imported its libraries for each of these, or why there is none."""
+        for setup in [setup for setup, parent in self._parents.items() if parent.has_ended]:
+            self._parents.pop(setup).end()
+        needed = Counter(setup for setup in setups if not setup.forks)
+        needed.update({s: 1 for s in setups if s.forks and s not in self._parents})
+        ready = Counter({setup: len(workers) for setup, workers in self._ready.items()})
+        self._start([*(needed - ready).elements()])
+        return [self._fork(setup) if setup.forks else self._next(setup) for setup in setups]
+
+    def end_round(self) -> None:
+        while self._parents:
+            self._parents.popitem()[1].end()
+
+    def close(self) -> None:
+        self.end_round()
+        while self._ready:
+            for worker in self._ready.popitem()[1]:
+                if isinstance(worker, Worker):
+                    worker.end()
+
+    def _start(self, setups: Sequence[Setup]) -> None:
+        """As many at once as there are cores. Those left over start workers for later rounds."""
+        cores = usable_cores()
+        ahead = min(-len(setups) % cores, self.later_rounds * len(setups), _MOST_AHEAD)
+        due = [*setups, *islice(cycle(setups), ahead * self.options.starts_ahead)]
+        for at in range(0, len(due), cores):
+            starting = due[at : at + cores]
+            for setup in starting:  # listed at once, so that an interruption ends them
+                self._ready[setup].append(Worker(setup, self.options))
+            for setup, count in Counter(starting).items():
+                self._ready[setup][-count:] = map(_once_ready, self._ready[setup][-count:])
+
+    def _next(self, setup: Setup) -> Worker | WorkerLost:
+        return self._ready[setup].pop(0)
+
+    def _fork(self, setup: Setup) -> Worker | WorkerLost:
+        if setup not in self._parents:
+            if not self._ready[setup]:
+                self._start([setup])
+            if isinstance(parent := self._next(setup), WorkerLost):
+                return parent
+            self._parents[setup] = parent
+        try:
+            return _once_ready(Worker(setup, self.options, self._parents[setup]))
+        except WorkerLost as error:
+            return error
+
+
+def _once_ready(worker: Worker | WorkerLost) -> Worker | WorkerLost:
+    if isinstance(worker, Worker):
+        try:
+            worker.answer()
+        except WorkerLost as error:
+            worker.end()
+            return error
+        worker.pause()
+    return worker

@@ -41,12 +41,12 @@ class General:
         ["cpu", "gpu"], "`cpu` alone also leaves out the GPU's rows and environments"
     )
     replicates: Annotated[int, Range(1, 1000)] = by_preset(
-        "rounds, each in fresh processes; an interval needs 2", smoke=1, quick=4, full=7
+        "rounds, each in fresh processes; an interval needs 2", smoke=1, quick=4, full=5
     )
     extra_replicates: Annotated[int, Range(0, 1000)] = by_preset(
         "the most further rounds where an interval is wide; 0 if you set `replicates`",
         smoke=0,
-        quick=4,
+        quick=6,
         full=3,
     )
     timeout: Annotated[float, Range(0, 10**6)] = by_preset(

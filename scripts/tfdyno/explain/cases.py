@@ -14,6 +14,8 @@ ARGUMENTS_VARIABLE = "TFDYNO_SCRIPT_ARGUMENTS"  # they may hold secrets, so no c
 PATCH_VARIABLE, SECONDS_VARIABLE = "TFDYNO_SCRIPT_PATCH", "TFDYNO_SCRIPT_SECONDS"
 SCRIPT = "script"  # the variant that runs all of it, shortened
 INPUT, STEP, FIT, STAGES, COMBINED = "input", "step", "fit", "stages", "combined"
+# The input's files alone, past the page cache: by one reader, and by several.
+DISK, PARALLEL_DISK = "disk", "parallel_disk"
 # Fixes by variant, each with its name in the report.
 INPUT_FIXES = {
     "parallel": "parallel calls",
@@ -104,11 +106,12 @@ def cases_of(options: Options, device: str, has_patch: bool = False) -> list[Cas
     patched = [*SCRIPT_FIXES] if has_patch or not options["parts"] else []
     patched += [PATCH] * has_patch
     size = str(EXAMPLES_A_TIMING)
+    of_input = [STAGES, DISK, PARALLEL_DISK] * (DATASET in parts)
     cases = [
         Case(STUDY, name, variant, device, size, "", options, tentative=variant not in main)
-        for variant in (*main, *[STAGES] * (DATASET in parts), *fixes, COMBINED, SCRIPT, *patched)
+        for variant in (*main, *of_input, *fixes, COMBINED, SCRIPT, *patched)
     ]
-    references = dict.fromkeys(PATCHED, SCRIPT) | {STAGES: STAGES, SCRIPT: SCRIPT}
+    references = dict.fromkeys(PATCHED, SCRIPT) | {name: name for name in (*of_input, SCRIPT)}
     return with_references(
         cases, lambda c: c.as_variant(references.get(c.variant, whole_of(parts)))
     )

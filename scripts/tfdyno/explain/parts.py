@@ -12,7 +12,7 @@ from tfdyno.explain import cases, causes
 from tfdyno.explain.bench import Bench
 from tfdyno.explain.cases import Options
 from tfdyno.explain.choosing import Chooser
-from tfdyno.explain.input import faults
+from tfdyno.explain.input import faults, files
 from tfdyno.explain.loading import Script
 from tfdyno.explain.observations import Cause, Change, Observations, StageLine
 from tfdyno.explain.patched import Offer, SourceFix
@@ -20,6 +20,7 @@ from tfdyno.explain.slices import Timed
 from tfdyno.explain.source import offering
 from tfdyno.explain.source import training as training_fixes
 from tfdyno.explain.whole import Ran
+from tfdyno.machine.cold_reads import MANY_READERS
 from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.measure.timing import Trial
@@ -29,6 +30,8 @@ from tfdyno.probe.running import Projection
 from tfdyno.training import devices, metal, own_code
 from tfdyno.util.errors import Skipped
 
+_READERS = {cases.DISK: 1, cases.PARALLEL_DISK: MANY_READERS}
+_OF_THE_INPUT = (cases.INPUT, cases.STAGES, *_READERS)
 _SLICES, _LONGEST_SLICE = 4, 1  # seconds
 _REFERENCE_STRETCH = 1.5  # its noise is in every fix's gain
 # About how often the cases of one round compile, take a step and wait for a batch, and for how
@@ -80,7 +83,7 @@ class Parts:
                 offering.with_fixes(self._offer, self._ran.projection, last).leave(case)
             yield 1
             return self._ran.replicate(self._causes)
-        if self._chooser and (variant in (cases.INPUT, cases.STAGES) or not self._obstacle):
+        if self._chooser and (variant in _OF_THE_INPUT or not self._obstacle):
             try:
                 return (yield from _timed(self._chooser, case))
             except Skipped:
@@ -124,12 +127,14 @@ def _obstacle(training: Training, ran: Ran, budget: float) -> tuple[str, bool]:
 
 def _timed(chooser: Chooser, case: Case[Options]) -> Trial:
     bench, variant = chooser.bench, case.variant
-    if variant in (cases.INPUT, cases.STAGES) and not bench.last:
+    if variant in _OF_THE_INPUT and not bench.last:
         raise Skipped("the script has no data set")
     if variant == cases.STEP and not bench.has_model:
         raise Skipped("the script has no model")
     if variant == cases.STAGES:
         return (yield from _stages(chooser))
+    if variant in _READERS:
+        return (yield from _disk(bench, case))
     timed, observed = _subject(chooser, variant)
     seconds = case.settings["seconds"]
     length = min(seconds / _SLICES, _LONGEST_SLICE)
@@ -178,6 +183,20 @@ def _replicate(examples_each: float, steady: list[float], ran_on: str) -> Replic
     scale = cases.EXAMPLES_A_TIMING / examples_each
     timings = {"steady": [seconds * scale for seconds in steady]}
     return Replicate(timings, cases.EXAMPLES_A_TIMING, "examples/s", ran_on)
+
+
+def _disk(bench: Bench, case: Case[Options]) -> Trial:
+    """The rate in examples that the disk could feed, if nothing were cached or decoded."""
+    last = bench.last
+    assert last
+    names, bytes_each = cached([*bench.key, "files"], lambda: files.read_by(last.dataset))
+    if not names:
+        raise Skipped("its input reads no files, once its caches are full")
+    cold, seconds = files.cold(tuple(names)), case.settings["seconds"] / 2
+    steady = yield from cold.slices(_READERS[case.variant], seconds)
+    replicate = _replicate(bench.examples_each, [each * bytes_each for each in steady], "cpu")
+    replicate.values["example_bytes"] = [bytes_each / bench.examples_each]
+    return replicate
 
 
 def _stages(chooser: Chooser) -> Trial:

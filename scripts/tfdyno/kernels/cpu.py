@@ -14,38 +14,35 @@ _WIDE, _WIDE_WHEN_STREAMING = 128, 512
 _BYTES_A_THREAD = 64 << 10
 
 
-def try_smooth(x: np.ndarray, out: np.ndarray) -> bool:
+def try_smooth(x: np.ndarray, out: np.ndarray, streaming: bool | None = None) -> bool:
     """Filters contiguous arrays of one type. Returns False if they need the full checks instead."""
-    if x.nbytes < 2 * _BYTES_A_THREAD:
+    size = x.nbytes
+    if size < 2 * _BYTES_A_THREAD and not streaming:
         return _try_small(x, out)
-    if is_safe := x.shape == out.shape and not np.may_share_memory(x, out):
-        smooth_batch(x, out)
-    return is_safe
+    if streaming is None:
+        streaming = size >= STREAMING_BYTES
+    is_wide = x.itemsize > 1 and x.shape[-1] >= (_WIDE_WHEN_STREAMING if streaming else _WIDE)
+    method, bands = (
+        cpu_rows if is_wide else cpu_flat,
+        min(config.NUMBA_NUM_THREADS, size // _BYTES_A_THREAD),
+    )
+    if bands > 1:
+        return method.smooth_bands(x, out, bands, streaming)
+    if is_simple := cpu_flat.is_simple(x, out):
+        height, width = x.shape[-2:]
+        method.smooth_band(x.ravel(), out.ravel(), 0, x.size // width, height, width, streaming)
+    return is_simple
 
 
 @cached()
 def _try_small(x: np.ndarray, out: np.ndarray) -> bool:
-    height, width = x.shape[-2:]
-    distance = abs(np.int64(x.ctypes.data) - np.int64(out.ctypes.data))
-    if x.shape != out.shape or distance < x.nbytes or min(height, width, x.size) < 3:
-        return False
-    cpu_flat.smooth_band(x.ravel(), out.ravel(), 0, x.size // width, height, width, False)
-    return True
+    if is_simple := cpu_flat.is_simple(x, out):
+        height, width = x.shape[-2:]
+        cpu_flat.smooth_band(x.ravel(), out.ravel(), 0, x.size // width, height, width, False)
+    return is_simple
 
 
 def smooth_batch(x: np.ndarray, out: np.ndarray, streaming: bool | None = None) -> None:
-    """Filter a contiguous image, or batch of images, into another."""
-    height, width = x.shape[-2:]
-    if height < 3 or width < 3:
+    """Filter a contiguous image, or batch of images, into another that lies apart from it."""
+    if not try_smooth(x, out, streaming):  # it is all border
         out[...] = x
-        return
-    size = x.nbytes
-    if streaming is None:
-        streaming = size >= STREAMING_BYTES
-    is_wide = x.itemsize > 1 and width >= (_WIDE_WHEN_STREAMING if streaming else _WIDE)
-    method = cpu_rows if is_wide else cpu_flat
-    if size < 2 * _BYTES_A_THREAD or config.NUMBA_NUM_THREADS == 1:
-        method.smooth_band(x.ravel(), out.ravel(), 0, x.size // width, height, width, streaming)
-    else:
-        bands = min(config.NUMBA_NUM_THREADS, size // _BYTES_A_THREAD)
-        method.smooth_bands(x.ravel(), out.ravel(), bands, height, width, streaming)

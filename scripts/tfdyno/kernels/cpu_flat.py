@@ -17,6 +17,15 @@ _cached_span = span_smoother(streaming=False)
 _streamed_span = span_smoother(streaming=True)
 
 
+@cached()
+def is_simple(x: np.ndarray, out: np.ndarray) -> bool:
+    """Whether they have one shape with an interior, and lie apart. Python takes longer to tell."""
+    distance = abs(np.int64(x.ctypes.data) - np.int64(out.ctypes.data))
+    return (
+        x.shape == out.shape and distance >= x.nbytes and min(x.shape[-2], x.shape[-1], x.size) >= 3
+    )
+
+
 @njit(inline="always")
 def copy(x: np.ndarray, out: np.ndarray, first: int, stop: int) -> None:
     # An unsigned index spares Numba's check for negative ones, which would stop vectorisation.
@@ -102,11 +111,14 @@ def smooth_band(
 
 
 @cached(parallel=True)
-def smooth_bands(
-    x: np.ndarray, out: np.ndarray, bands: int, height: int, width: int, streaming: bool
-) -> None:
-    rows = len(x) // width
+def smooth_bands(images: np.ndarray, result: np.ndarray, bands: int, streaming: bool) -> bool:
+    """Returns False, and does nothing, unless `is_simple` holds."""
+    if not is_simple(images, result):
+        return False
+    height, width = images.shape[-2:]
+    x, out, rows = images.ravel(), result.ravel(), images.size // width
     for unsigned_band in prange(bands):
         band: Any = np.int64(unsigned_band)
         first, stop = rows * band // bands, rows * (band + 1) // bands
         smooth_band(x, out, first, stop, height, width, streaming)
+    return True

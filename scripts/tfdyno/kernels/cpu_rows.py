@@ -6,7 +6,7 @@ import numpy as np
 from numba import config, njit, prange
 from numba.core import codegen
 
-from tfdyno.kernels.cpu_flat import copy, smooth_pixels
+from tfdyno.kernels.cpu_flat import copy, is_simple, smooth_pixels
 from tfdyno.kernels.vectors import LANES, LINE_BYTES, finish_streaming, span_smoother
 from tfdyno.util.compiling import cached
 
@@ -55,32 +55,59 @@ def _smooth_rows(
                 _cached_group(x, out, start, end, width)
 
 
+@njit
+def _smooth_across_rows(x: np.ndarray, out: np.ndarray, done: int, stop: int, width: int) -> int:
+    """Filters inner rows straight across their ends, which would cost two more spans each.
+
+    It goes on from a row that is done, and returns the first one before `stop` that is not.
+    """
+    row = np.int64(done)
+    at: Any = (row + 1) * width
+    at -= (at + np.int64(out.ctypes.data % LINE_BYTES) // 4) % LANES
+    length = -(-width // LANES) * LANES
+    while at + (_GROUP - 1) * width + length < stop * width:
+        _cached_group(x, out, at, at + length, width)
+        at += _GROUP * width
+        while (row + 1) * width <= at:
+            _copy_sides(x, out, row, width)
+            row += 1
+    return row
+
+
 @cached()
 def smooth_band(
-    x: np.ndarray, out: np.ndarray, row: int, stop: int, height: int, width: int, streaming: bool
+    x: np.ndarray, out: np.ndarray, first: int, stop: int, height: int, width: int, streaming: bool
 ) -> None:
     can_group = not streaming or width % LANES == 0
+    can_cross = not streaming and width > 2 * LANES
+    row = first
     while row < stop:
         rows_below = height - 1 - row % height
         if rows_below == 0 or rows_below == height - 1:
             copy(x, out, row * width, (row + 1) * width)
             row += 1
             continue
-        rows = _GROUP if can_group and min(rows_below, stop - row) >= _GROUP else 1
+        inner_stop = min(row + rows_below, stop)
+        rows = _GROUP if can_group and inner_stop - row >= _GROUP else 1
         _smooth_rows(x, out, row, rows, width, streaming)
         for done in range(row, row + rows):
             _copy_sides(x, out, done, width)
         row += rows
+        if can_cross and inner_stop - row > 2 * _GROUP:
+            row = _smooth_across_rows(x, out, row - 1, inner_stop, width)
     if streaming:
         finish_streaming()
 
 
 @cached(parallel=True)
-def smooth_bands(
-    x: np.ndarray, out: np.ndarray, bands: int, height: int, width: int, streaming: bool
-) -> None:
-    rows = len(x) // width
+def smooth_bands(images: np.ndarray, result: np.ndarray, bands: int, streaming: bool) -> bool:
+    """Returns False, and does nothing, unless `is_simple` holds."""
+    if not is_simple(images, result):
+        return False
+    height, width = images.shape[-2:]
+    x, out, rows = images.ravel(), result.ravel(), images.size // width
     for unsigned_band in prange(bands):
         band: Any = np.int64(unsigned_band)
         first, stop = rows * band // bands, rows * (band + 1) // bands
         smooth_band(x, out, first, stop, height, width, streaming)
+    return True

@@ -61,7 +61,7 @@ class ColdFiles:
         """Yields its progress between slices, and returns each one's seconds a byte."""
         length, count = min(_SLICE_SECONDS, seconds / 3), readers
         steady: list[float] = []
-        buffers = [mmap.mmap(-1, _PIECE if direct else _BUFFER) for _ in range(readers)]
+        buffers = [_buffer(_PIECE if direct else _BUFFER) for _ in range(readers)]
         with ThreadPoolExecutor(readers) as threads:
 
             def timed() -> tuple[float, int]:
@@ -100,6 +100,15 @@ class ColdFiles:
             kind = self._storage.partition(" ")[0] or "the file system"
             raise Skipped(f"{kind} served the files from memory, so no disk could be timed")
         return took
+
+
+def _buffer(size: int) -> mmap.mmap:
+    """Aligned, as direct reads need. In huge pages, each of those is few requests to the drive."""
+    buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        buffer.madvise(mmap.MADV_HUGEPAGE)
+    buffer.write(bytes(size))
+    return buffer
 
 
 def _by_file(pieces: Iterable[_Piece], flags: int = 0) -> Iterable[tuple[int, Iterable[_Piece]]]:

@@ -1,5 +1,7 @@
 """Facts about how a machine is set up. Each is text, and empty where it cannot be known."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 import re

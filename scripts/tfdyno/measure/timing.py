@@ -35,7 +35,7 @@ class Budget:
     fewest_calls: int = 0  # likewise
 
     @classmethod
-    def of(cls, case: Case, for_baseline: int = 6) -> "Budget":
+    def of(cls, case: Case, for_baseline: int = 4) -> "Budget":
         """A baseline's noise is in every ratio of its group, so one or two slices would not do."""
         return cls(case.settings["seconds"], for_baseline if case.variant == "baseline" else 1)
 
@@ -53,7 +53,7 @@ class Slices:
     """The steady timings of one replicate: for each slice, the mean time of a call."""
 
     def __init__(self, seconds: float) -> None:
-        self.length = min(SLICE_SECONDS, seconds / 3)
+        self.length = min(SLICE_SECONDS, seconds / 4)
         self.steady: list[float] = []
         self.calls: list[float] = []  # each one's time, where they are timed singly
         self.timed = 0.0

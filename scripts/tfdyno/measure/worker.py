@@ -30,7 +30,7 @@ from tfdyno.util.errors import BadRequest, Skipped, describe_error, is_out_of_me
 from tfdyno.util.files import JsonObject
 from tfdyno.util.garbage import without_collecting
 
-# Packages that the runner's libraries would import if they were installed, and that it does not need.
+# Packages that the runner's libraries import where they are installed, and that it does not need.
 HIDDEN_VARIABLE = "TFDYNO_HIDDEN_PACKAGES"
 
 

@@ -92,6 +92,7 @@ class Study(Generic[Settings]):
     group_of: Callable[[Case], str] = lambda case: f"{case.workload}/{case.size}"
     phase_of: Callable[[Case], int] = lambda case: 0  # see `Task.phase`
     narrow_enough: float = 0.09  # the half-width of a ratio below which it gets no extra rounds
+    usual_seconds: float = 0  # its share of a quick run. A faster machine fills it with rounds
     goal: Callable[[Settings, Goal], Goal] = lambda settings, goal: goal  # with its limits of time
     # A rough time of one replicate with its set-up, to estimate the time left.
     replicate_seconds: Callable[[Case], float] = lambda case: 0.3 + case.settings.get("seconds", 1)

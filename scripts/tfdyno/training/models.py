@@ -42,14 +42,18 @@ class _Positions(layers.Layer):
 
 
 def _transformer(x: Any) -> Any:
-    """A vision transformer of one block, on 4×4 patches."""
+    """A vision transformer of one block, on 4×4 patches. Like recent ones, it has no biases."""
+    dense, normalise = (
+        partial(layers.Dense, use_bias=False),
+        partial(layers.LayerNormalization, center=False),
+    )
     patch = [-(-side // _PATCHES_A_SIDE) for side in x.shape[1:3]]
-    x = layers.Conv2D(_WIDTH, patch, patch, padding="same")(x)
+    x = layers.Conv2D(_WIDTH, patch, patch, padding="same", use_bias=False)(x)
     x = _Positions()(layers.Reshape((-1, _WIDTH))(x))
-    normal = layers.LayerNormalization()(x)
-    x = x + layers.MultiHeadAttention(_HEADS, _WIDTH // _HEADS)(normal, normal)
-    wide = layers.Dense(4 * _WIDTH, activation="relu")(layers.LayerNormalization()(x))
-    return layers.GlobalAveragePooling1D()(x + layers.Dense(_WIDTH)(wide))
+    normal = normalise()(x)
+    x = x + layers.MultiHeadAttention(_HEADS, _WIDTH // _HEADS, use_bias=False)(normal, normal)
+    wide = dense(2 * _WIDTH, activation="relu")(normalise()(x))
+    return layers.GlobalAveragePooling1D()(x + dense(_WIDTH)(wide))
 
 
 def _resnet(x: Any) -> Any:

@@ -24,6 +24,8 @@ from tfdyno.workdir.plan import StudyJob
 from tfdyno.workdir.store import Store
 from tfdyno.workdir.validity import HAS_FAILED, IS_UNFINISHED, Conditions, why_invalid
 
+_EXTRA_SHARE = 0.1  # of a study's time, for extra rounds once its usual seconds are used up
+
 
 @dataclass(frozen=True)
 class Job:
@@ -103,7 +105,7 @@ def _scratch(job: Job, parent: Path | None) -> Path:
 def _goal(study: Study, conditions: Conditions) -> Goal:
     goal = Goal(conditions.replicates, conditions.extra_replicates, study.narrow_enough)
     if goal.extra_rounds:  # the count is tfdyno's choice, so the time goes where it narrows most
-        goal = replace(goal, whole_rounds=1)
+        goal = replace(goal, whole_rounds=1, extra_share=_EXTRA_SHARE, seconds=study.usual_seconds)
     return goal
 
 

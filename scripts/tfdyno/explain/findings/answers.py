@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tfdyno.explain.findings import sentences
-from tfdyno.explain.findings.explanation import Cost, Explanation, StageTime, TimedFix
+from tfdyno.explain.findings.explanation import Cost, Disk, Explanation, StageTime, TimedFix
 from tfdyno.explain.observations import Cause
 from tfdyno.probe import notebooks
 from tfdyno.util.files import JsonObject
@@ -30,6 +30,7 @@ def answers(
             "rates": {name: rate and rate.value for name, rate in rates},
             "rates_low": {name: rate and rate.low for name, rate in rates},
             "rates_high": {name: rate and rate.high for name, rate in rates},
+            "disk": answer.disk and _disk(answer.disk),
             "most_gain": answer.most_gain and answer.most_gain.value,
             "stage": answer.costliest and _stage(answer.costliest),
             "advice": list(map(_advice, answer.advice)),
@@ -37,6 +38,11 @@ def answers(
             "patch": patch and _advice(patch) | {"diff": diff},
             "findings": [sentence.text for sentence in sentences.main_sentences(answer)],
         }
+
+
+def _disk(disk: Disk) -> JsonObject:
+    rates = {"one_reader": disk.one_reader.value, "many_readers": disk.many_readers.value}
+    return rates | {"example_bytes": disk.example_bytes}
 
 
 def _place(name: str, line: int) -> JsonObject:

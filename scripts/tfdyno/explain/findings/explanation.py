@@ -78,6 +78,15 @@ class SkippedFix:
 
 
 @dataclass(frozen=True)
+class Disk:
+    """What the disk under the input's files could feed, in examples/s, if they were not cached."""
+
+    one_reader: Estimate
+    many_readers: Estimate
+    example_bytes: float
+
+
+@dataclass(frozen=True)
 class Explanation:
     script: str
     target: str
@@ -86,6 +95,7 @@ class Explanation:
     projected: Projected | None  # None in runs from before it was measured
     whole: Result  # of `fit`, or of the half that there is; or else of the script
     rates: Mapping[str, Estimate | None]  # of the input, the step and `fit`
+    disk: Disk | None  # None if the input reads no files
     bound: str | None  # INPUT, STEP or BOTH; None for half a script
     most_gain: Estimate | None  # if the slower half became as fast as the other
     stages: Sequence[StageTime]  # in the pipeline's order
@@ -136,6 +146,7 @@ def explanations(results: Sequence[Result]) -> Iterator[Explanation]:
             projected=_projected(done[SCRIPT], stages, is_float16_fast) if SCRIPT in done else None,
             whole=whole,
             rates={n: done[n].throughput if n in done else None for n in (INPUT, STEP, FIT)},
+            disk=_disk(done),
             bound=_bound(done),
             most_gain=_most_gain(done),
             stages=stages,
@@ -189,6 +200,13 @@ def _projected(
         costs.append(Cost(line, share * result.seconds.value, share, causes))
     facts = latest.python, latest.has_fit, _observed(result).remarks
     return Projected(result.seconds, latest.is_complete, costs, *facts)
+
+
+def _disk(done: Mapping[str, Result]) -> Disk | None:
+    one, many = done.get(cases.DISK), done.get(cases.PARALLEL_DISK)
+    if not (one and one.throughput and many and many.throughput):
+        return None
+    return Disk(one.throughput, many.throughput, one.typical("example_bytes") or 0)
 
 
 def _bound(done: Mapping[str, Result]) -> str | None:

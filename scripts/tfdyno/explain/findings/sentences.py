@@ -14,6 +14,7 @@ from tfdyno.explain.findings.explanation import (
     TimedFix,
 )
 from tfdyno.explain.observations import Cause, Nature
+from tfdyno.machine.cold_reads import MANY_READERS
 from tfdyno.probe.ledger import CALLBACK, FILLING, VALIDATION
 from tfdyno.results import formatting
 from tfdyno.results.statistics import Estimate
@@ -61,6 +62,7 @@ def main_sentences(answer: Explanation) -> Iterator[Sentence]:
         )
     if any(answer.rates.values()):
         yield from map(Sentence, (*answer.warnings, _rates(answer)))
+    yield from map(Sentence, _from_the_disk(answer))
     if answer.bound != STEP and (costliest := answer.costliest):
         yield Sentence(_stage(costliest, answer), costliest.stage.code)
     for fix in (*answer.advice, *filter(None, [answer.combined])):
@@ -202,6 +204,26 @@ def _rates(answer: Explanation) -> str:
     else:
         outlook = f"Fixing {fixed} could gain at most {formatting.gain(room)}."
     return f"{training} {_BOUNDS[bound]}. {listed} {outlook}"
+
+
+def _from_the_disk(answer: Explanation) -> Iterator[str]:
+    needed = answer.rates[FIT] or answer.rates[INPUT]
+    if not ((disk := answer.disk) and needed):
+        return
+    text = (
+        f"Those rates are from the page cache. Read cold, at {formatting.size(disk.example_bytes)} "
+        f"an example, the disk gives {_rate(disk.one_reader)} examples/s to one reader, and "
+        f"{_rate(disk.many_readers)} to {MANY_READERS}."
+    )
+    best = max(disk.one_reader.value, disk.many_readers.value)
+    when = "in the first epoch, and in every one if the files outgrow the memory"
+    if disk.one_reader.value > needed.value:
+        yield f"{text} So it keeps up."
+    elif best > needed.value:
+        yield f"{text} So it keeps up only with parallel reads, {when}."
+    else:
+        slower = formatting.figure(needed.value / best)
+        yield f"{text} So it makes the training at least {slower}× as slow {when}."
 
 
 def _stage(timed: StageTime, answer: Explanation) -> str:

@@ -77,6 +77,7 @@ STUDY = Study(
     settings=DiskSettings,
     cases=_cases,
     needs=_needs,
+    usual_seconds=16,
     digests=_digests,
     runners={"cpu": f"{__name__}.runner"},
     environments={"cpu": "numba"},

@@ -69,6 +69,7 @@ STUDY = Study(
     settings=InferenceSettings,
     cases=_cases,
     needs=_needs,
+    usual_seconds=36,
     runners=dict.fromkeys(("cpu", "gpu"), f"{__name__}.runner"),
     environments=TENSORFLOW_ENVIRONMENTS,
     main_libraries=TENSORFLOW,

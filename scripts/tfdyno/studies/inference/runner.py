@@ -49,14 +49,15 @@ def _timed(case: Case[Options], model: Any, shape: tuple[int, ...], device: str)
     names: dict[str, Any] = {"tf": tf, "model": model}
     exec(settings["code"], names)
     infer: Callable[[np.ndarray], np.ndarray] = names["infer"]
-    model.predict_function = None  # so that each case traces its own
+    if case.variant == PREDICT:
+        model.predict_function = None  # so that each size traces its own
 
     with (
         tf.device(device),
         checking_inference(model, _MODES.get(case.variant, case.variant), device),
     ):
         scores: list[np.ndarray] = []
-        first = time_call(lambda: scores.append(infer(images[:size])))
+        first = time_call(lambda: scores.append(infer(images)))
     ran_on = devices.short_name(device)
     with tf.device(devices.HOST):
         expected = np.asarray(model(images[: min(size, checks.IMAGES_CHECKED)], training=False))

@@ -22,8 +22,8 @@ class InferenceSettings:
         "the fewest that are timed of one example; a 99th percentile needs 100",
         smoke=3,
         quick=100,
-        full=300,
+        full=200,
     )
     seconds: Seconds = by_preset(
-        "how long a replicate repeats each case", smoke=0.02, quick=0.25, full=1
+        "how long a replicate repeats each case", smoke=0.02, quick=0.2, full=0.4
     )

@@ -89,6 +89,7 @@ STUDY = Study(
     settings=KernelSettings,
     cases=_cases,
     needs=_needs,
+    usual_seconds=30,
     runners={"cpu": f"{__name__}.on_cpu", "gpu": f"{__name__}.on_gpu"},
     environments={"cpu": "numba", "gpu": "numba-cuda"},
     main_libraries=("numba",),

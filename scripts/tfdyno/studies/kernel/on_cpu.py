@@ -48,7 +48,7 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
     _spread_threads(min(0.5, 5 * seconds))
     chosen = kernels[0]
     if len(kernels) > 1:
-        chosen = fastest(kernels, timed, min(SLICE_SECONDS, seconds) / 10)
+        chosen = fastest(kernels, timed, min(SLICE_SECONDS, seconds / 2) / 10)
         problem.wipe(out)
         timed(chosen)
     problem.check(out, answer)

@@ -24,5 +24,5 @@ class KernelSettings:
         full=True,
     )
     seconds: Seconds = by_preset(
-        "how long a replicate repeats each case", smoke=0.02, quick=0.3, full=1
+        "how long a replicate repeats each case", smoke=0.02, quick=0.15, full=0.4
     )

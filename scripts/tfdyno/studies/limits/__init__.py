@@ -99,6 +99,7 @@ STUDY = Study(
     settings=LimitsSettings,
     cases=_cases,
     needs=_needs,
+    usual_seconds=24,
     runners=dict.fromkeys(("cpu", "gpu"), f"{__name__}.on_tensorflow"),
     environments=TENSORFLOW_ENVIRONMENTS,
     main_libraries=TENSORFLOW,

@@ -15,7 +15,7 @@ class LimitsSettings:
         full=1 * GB,
     )
     seconds: Seconds = by_preset(
-        "how long a replicate repeats each case", smoke=0.05, quick=0.3, full=1
+        "how long a replicate repeats each case", smoke=0.05, quick=0.2, full=1
     )
     sustained: Annotated[int, Range(0, 3600)] = by_preset(
         "seconds of unbroken load on each device, once; 0 for none", smoke=0, quick=0, full=60

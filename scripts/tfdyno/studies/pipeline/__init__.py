@@ -61,9 +61,9 @@ def _map_cases(settings: PipelineSettings, context: Context) -> Iterator[Case]:
         for rows in settings.rows:
             for variant, axes in variants:
                 options = about | axes | {"rows": rows}
-                options["code"] = snippets.for_map(variant, options)
+                options["code"] = snippets.for_map(variant, options, context.cores)
                 key = workload, variant, context.device, str(rows), _params(axes)
-                yield Case("pipeline", *key, options, version=2 if variant == "tuned" else 1)
+                yield Case("pipeline", *key, options, version=3 if variant == "tuned" else 1)
 
 
 def _read_cases(settings: PipelineSettings, context: Context) -> Iterator[Case]:
@@ -142,6 +142,7 @@ STUDY = Study(
     settings=PipelineSettings,
     cases=_cases,
     needs=_needs,
+    usual_seconds=40,
     runners=dict.fromkeys(("cpu", "gpu"), f"{__name__}.runner"),
     environments=TENSORFLOW_ENVIRONMENTS,
     main_libraries=TENSORFLOW,

@@ -24,7 +24,7 @@ class PipelineSettings:
         quick=[1000],
         full=[100, 1000],
     )
-    records: Count = by_preset("how many records are read", smoke=500, quick=10_000, full=120_000)
+    records: Count = by_preset("how many records are read", smoke=500, quick=10_000, full=60_000)
     shards: list[FileCount] = by_preset(
         "shard counts to try besides 10, with `all_variants`",
         smoke=[1],
@@ -46,8 +46,8 @@ class PipelineSettings:
     seconds: Seconds = by_preset(
         "how long a replicate repeats each case",
         smoke=0.02,
-        quick=0.3,
-        full=2,
+        quick=0.2,
+        full=0.6,
     )
     function: Function | None = setting(None, "your own map function, as `file.py:function`")
     input: Literal["float32", "uint8", "pairs", "files"] = setting(

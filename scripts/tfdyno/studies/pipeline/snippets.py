@@ -7,7 +7,7 @@ from tfdyno.studies.pipeline.options import Options
 
 _AUTO = "num_parallel_calls=tf.data.AUTOTUNE"
 _PREFETCH = "dataset = dataset.prefetch(tf.data.AUTOTUNE)"
-_MAP_BATCH_BYTES = 8_000_000
+_MAP_BATCH_BYTES = 4_000_000
 _SHUFFLE = "shuffle(10_000)"
 
 
@@ -17,24 +17,27 @@ def run(code: str, **names: object) -> Any:
     return names["dataset"]
 
 
-def _map_batch(options: Options) -> int:
-    """The tuned map's batch size: a few megabytes, but at least four batches for the threads."""
+def _map_batch(options: Options, cores: int) -> int:
+    """The tuned map's batch size: a few megabytes, but at least two batches a core."""
     if not options.get("shape"):
         return 32  # of encoded records, which may each grow a hundredfold
     row_bytes = math.prod(options["shape"]) * (1 if "input" in options else 4)
-    wanted = max(2, min(_MAP_BATCH_BYTES // row_bytes, options["rows"] // 4, 1024))
+    wanted = max(2, min(_MAP_BATCH_BYTES // row_bytes, options["rows"] // (2 * cores), 1024))
     return 1 << wanted.bit_length() - 1
 
 
-def for_map(variant: str, options: Options) -> str:
+def for_map(variant: str, options: Options, cores: int = 1) -> str:
     calls = f"num_parallel_calls={options['calls']}" if "calls" in options else _AUTO
     order = ", deterministic=False" if "ordered" in options else ""
     return {
         "baseline": "dataset = dataset.map(function)",
         "parallel": f"dataset = dataset.map(function, {calls}{order})",
+        # A short pass is over before the tuner has found anything, and pays for its threads.
         "tuned": (
-            f"dataset = dataset.batch({_map_batch(options)})\n"
-            f"dataset = dataset.map(function, {_AUTO})\n{_PREFETCH}"
+            f"dataset = dataset.batch({_map_batch(options, cores)})\n"
+            f"dataset = dataset.map(function, num_parallel_calls={cores})\n"
+            "options = tf.data.Options()\noptions.autotune.enabled = False\n"
+            "dataset = dataset.with_options(options)"
         ),
     }.get(variant, "")
 

@@ -67,6 +67,7 @@ STUDY = Study(
     settings=RecordsSettings,
     cases=_cases,
     needs=_needs,
+    usual_seconds=20,
     runners={"cpu": f"{__name__}.runner"},
     environments={"cpu": "tensorflow"},
     main_libraries=TENSORFLOW,

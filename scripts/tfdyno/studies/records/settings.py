@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tfdyno.util.settings import GB, MB, Count, Seconds, Size, by_preset
+from tfdyno.util.settings import MB, Count, Seconds, Size, by_preset
 
 
 @dataclass(frozen=True)
@@ -11,10 +11,10 @@ class RecordsSettings:
         "of the file that is split; it needs twice this on disk and in free memory",
         smoke=2 * MB,
         quick=50 * MB,
-        full=2 * GB,
+        full=500 * MB,
     )
     gzip_size: Size = by_preset(
-        "of the file that is split into gzip shards", smoke=MB, quick=10 * MB, full=2 * GB
+        "of the file that is split into gzip shards", smoke=MB, quick=10 * MB, full=50 * MB
     )
     examples: Count = by_preset(
         "how many Examples are created", smoke=1000, quick=60_000, full=60_000
@@ -23,5 +23,5 @@ class RecordsSettings:
         "also the other recipes, gzip, and creating Examples", smoke=True, quick=False, full=True
     )
     seconds: Seconds = by_preset(
-        "a replicate repeats each case until it has taken this long", smoke=0.05, quick=0.3, full=3
+        "a replicate repeats each case until it has taken this long", smoke=0.05, quick=0.2, full=1
     )

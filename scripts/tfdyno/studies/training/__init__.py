@@ -165,9 +165,11 @@ def _with_tuning(cases: list[Case], settings: TrainingSettings, context: Context
     for mode in ("xla", "graph") if context.device == "gpu" else ("graph",):
         for case in (case for case in cases if case.variant == mode and case.workload != CLASSIC):
             usual.setdefault(case.workload, case)
-    tuned = (
-        c for case in usual.values() for c in tuning.cases_for(case, settings.tuning, context.cores)
-    )
+    tuned: list[Case] = []
+    for case in usual.values():
+        # One thread in place of two seldom wins, so the first model is enough to see that.
+        cores = 1 if tuned and context.cores == 2 else context.cores
+        tuned += tuning.cases_for(case, settings.tuning, cores)
     keys = {case.key for case in cases}
     return cases + [case for case in tuned if case.key not in keys]
 
@@ -205,6 +207,7 @@ STUDY = Study(
     settings=TrainingSettings,
     cases=_cases,
     needs=_needs,
+    usual_seconds=100,
     runners=dict.fromkeys(("cpu", "gpu"), f"{__name__}.fit"),
     environments=TENSORFLOW_ENVIRONMENTS,
     main_libraries=TENSORFLOW,

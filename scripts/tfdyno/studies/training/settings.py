@@ -29,13 +29,13 @@ class TrainingSettings:
         full=["eager", "graph", "xla"],
     )
     epochs: Annotated[int, Range(2, 10_000)] = by_preset(
-        "2 or more; the accuracy is taken after each", smoke=2, quick=2, full=3
+        "2 or more; the accuracy is taken after each", smoke=2, quick=2, full=2
     )
     steps: Annotated[int, Range(1, 10**8)] | Literal["all"] = by_preset(
         "steps an epoch at the first batch size, or `all` for the whole training split",
         smoke=4,
         quick=32,
-        full="all",
+        full=32,
     )
     batch_size: list[Annotated[int, Range(1, 10**7)]] = by_preset(
         "the first values of this and the next two go together; each further one is tried alone",
@@ -55,8 +55,8 @@ class TrainingSettings:
     seconds: Seconds = by_preset(
         "a replicate trains on after the last epoch, until it has timed this long",
         smoke=0.02,
-        quick=0.6,
-        full=2,
+        quick=0.5,
+        full=1,
     )
     tuning: Annotated[list[Literal["onednn", "threads", "precision"]], Items(least=0)] = by_preset(
         "what is tried against the defaults: `onednn`, `threads`, `precision`; `[]` for nothing",

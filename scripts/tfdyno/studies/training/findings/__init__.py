@@ -1,18 +1,13 @@
 """What the report says of the training study."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from tfdyno.measure.cases import Case
 from tfdyno.results import formatting
-from tfdyno.results.selection import Lead, clear_lead, counterpart
 from tfdyno.results.summaries import Result
-from tfdyno.studies.limits.findings.ceilings import rate_of
 from tfdyno.studies.presentation import Finding, Results, Section
 from tfdyno.studies.training import COMPILED_MODE, RESNET50
 from tfdyno.studies.training.findings import advice, gpu_load, names, payoff, published, shares
 from tfdyno.util.files import JsonObject
-from tfdyno.util.text import counted
 
 
 def _headlines(results: Results) -> list[Result]:

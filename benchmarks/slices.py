@@ -38,7 +38,8 @@ def seconds_of(fresh: Round, groups: list[Group]) -> dict[str, float]:
 def one_round(study: Study, options: Options, number: int) -> dict[str, float]:
     setup = setups.for_study(study, "cpu", setups.Python(), Path(study.data or "data"))
     groups: dict[str, Group] = {}
-    for case in study.cases(study.settings(), Context(cores=usable_cores())):
+    cases = study.cases(study.settings(), Context(cores=usable_cores()))
+    for case in (case for case in cases if not case.tentative):
         task = Task(case, setup, study.group_of(case), study.process_of(case))
         groups[task.group] = (*groups.get(task.group, ()), task)
     times: dict[bool, dict[str, float]] = {True: {}, False: {}}

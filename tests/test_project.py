@@ -2,6 +2,7 @@
 
 import ast
 import re
+import tomllib
 
 import pytest
 from packaging.requirements import Requirement
@@ -67,7 +68,7 @@ def test_only_a_study_knows_its_name_its_workloads_and_its_variants():
     ]
     names = {word for case in cases for word in (case.study, case.workload, case.variant)}
     # These also have their everyday meaning.
-    names -= {"examples", "memory", "records", "shared", "step", "tensorflow"}
+    names -= {"disk", "examples", "memory", "records", "shards", "shared", "step", "tensorflow"}
     for package in ("config", "report", "results", "workdir", "workflow"):
         for path in (ROOT / "scripts/tfdyno" / package).rglob("*.py"):
             if path.stem == "migration":  # old files say nothing of their studies
@@ -81,3 +82,15 @@ def test_every_environment_that_takes_a_fingerprint_can_ask_for_an_nvidia_gpu():
     for name in {"report", "python", *names}:
         for lock in ROOT.glob(f"envs/{name}.linux-*.pip.txt"):
             assert "nvidia-ml-py==" in lock.read_text(), lock
+
+
+def test_the_citation_and_the_catalogs_file_agree_with_the_project():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    citation, catalog = (
+        YAML(typ="safe").load(ROOT / name)
+        for name in ("CITATION.cff", ".snakemake-workflow-catalog.yml")
+    )
+    assert [citation[key] for key in ("title", "version", "license")] == [
+        project[key] for key in ("name", "version", "license")
+    ]
+    assert catalog["usage"]["software-stack-deployment"]["conda"] is True

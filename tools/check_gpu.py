@@ -118,10 +118,11 @@ class Task:
 
 def _tasks(is_small: bool) -> list[Task]:
     """The GPU's first. The CPU's rows only put them in scale, and get the time that is left."""
-    kernel, limits = KernelSettings(), LimitsSettings(backends=["torch"])
+    kernel = KernelSettings([256, 2048, 10_000], all_variants=True, seconds=0.3)
+    limits = LimitsSettings(backends=["torch"])
     training = TrainingSettings(models=["resnet50@gpu", "cnn"], seconds=1.5)
     if is_small:
-        kernel = KernelSettings(sizes=[64], digits=10, seconds=0.01)
+        kernel = replace(kernel, sizes=[64], digits=10, seconds=0.01)
         limits = replace(limits, size=10**6, seconds=0.01)
         training = TrainingSettings(models=["mlp"], steps=2, seconds=0.01)
     found = [name for name in _USUAL_MODE if find_spec("keras") and find_spec(name)]

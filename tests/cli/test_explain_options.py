@@ -34,7 +34,7 @@ def test_what_is_no_job_is_refused_before_anything_is_written(
 def test_it_plans_only_the_job_whatever_its_name(tfdyno, tmp_path, name):
     (tmp_path / name).write_text(JOB)
     out = tfdyno("explain", name, "--dry-run", "--no-conda", "--preset", "smoke").out
-    assert "job 10); replicates of each: 3" in out and "training" not in out
+    assert "job 12); replicates of each: 3" in out and "training" not in out
 
 
 def test_a_projects_own_config_is_read_only_for_a_cluster(tfdyno, tmp_path):

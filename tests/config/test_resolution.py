@@ -63,7 +63,7 @@ def test_a_preset_completes_every_study_and_resolves_to_itself(tmp_path, preset)
     settings = resolve(tmp_path, f"preset={preset}", "shards.size=2 MB", "training.steps=all")
     unset = {key for study in STUDIES for key, value in settings[study].items() if value is None}
     of_a_script = {"files", "module", "arguments", "python", "directory"}
-    assert unset == {"function", "input_shape", *of_a_script}
+    assert unset == {"function", "input_shape", "folder", *of_a_script}
     assert resolved(tmp_path, [Layer(settings, "again", tmp_path)]) == settings
 
 
@@ -260,7 +260,7 @@ def test_a_bad_request_is_refused_before_any_job(tmp_path, capsys, arguments, co
 
 @pytest.mark.parametrize(
     "given, counts",
-    [([], (4, 4)), (["replicates=4"], (4, 0)), (["replicates=2", "extra_replicates=9"], (2, 9))],
+    [([], (4, 6)), (["replicates=4"], (4, 0)), (["replicates=2", "extra_replicates=9"], (2, 9))],
 )
 def test_a_number_of_replicates_that_is_set_is_exact(tmp_path, given, counts):
     config = resolution.resolve(ROOT / "config.yaml", tmp_path, map(read_assignment, given))

@@ -113,7 +113,12 @@ def rows(target="local", *, is_faulty=False):
 
 def _settings(study, workload, params):
     settings = _SETTINGS.get(study, {}) | _SETTINGS.get(workload, {})
-    return settings | ({"steps_per_execution": 16} if "steps_per_execution" in params else {})
+    changes = {
+        "steps_per_execution=16": {"steps_per_execution": 16},
+        "batch=512": {"batch_size": 512},
+        "precision=mixed_float16": {"precision": "mixed_float16"},
+    }
+    return settings | changes.get(params, {})
 
 
 def _fingerprint(study, is_faulty):

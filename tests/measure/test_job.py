@@ -139,7 +139,7 @@ def test_extra_rounds_go_where_a_ratio_is_still_wide_whatever_its_value(job, mon
         cases[-1] = replace(cases[-1], reference=reference.key)
     measurements, calls = run(job, extra=2, cases=cases)
     assert names(calls) == "aabbccccdddd"
-    assert [r.values["only_steady"][0] for r in measurements["d"].replicates] == [0, 0, 1, 1]
+    assert [r.values["only_steady"][0] for r in measurements["d"].replicates] == [0, 1, 1, 1]
     assert run(job, extra=2, cases=cases, run="second") == (measurements, [])
 
 

@@ -96,5 +96,5 @@ def test_a_slice_waits_for_a_cache_that_is_slow_to_fill(monkeypatch, filling):
         return seconds
 
     monkeypatch.setattr(time, "perf_counter", lambda: clock["now"])
-    trial = repeat(call, Budget(0.3), lambda: clock.update(turn=clock["now"]))
-    assert run_alone(trial).steady == pytest.approx([0.001] * 3, rel=0.05)
+    trial = repeat(call, Budget(0.4), lambda: clock.update(turn=clock["now"]))
+    assert run_alone(trial).steady == pytest.approx([0.001] * 4, rel=0.05)

@@ -80,13 +80,35 @@ def test_blas_vouches_for_the_build_and_not_for_the_hardware():
     assert "CPU, float32 products: 1.00" in slow  # the ceiling is the faster
 
 
-@pytest.mark.parametrize(
-    "rate, onednn, is_advised",
-    [(0.7, 0, True), (0.25, 0, True), (0.95, 0, False), (0.7, 1, False), (0.25, 1, False)],
-)
-def test_onednn_is_advised_where_it_is_off_and_products_lag(rate, onednn, is_advised):
-    product = limit("matmul/tensorflow/cpu/plateau", rate, "", onednn=onednn)
-    assert ("TF_ENABLE_ONEDNN_OPTS=1" in top(product, *cpu()[1:])) == is_advised
+@pytest.mark.parametrize("rate, is_green", [(0.95, True), (0.73, False), (0.25, False)])
+def test_products_that_lag_are_never_green_and_get_no_untried_advice(rate, is_green, tmp_path):
+    def rows():
+        return limit("matmul/tensorflow/cpu/plateau", rate, "", onednn=0), *cpu()[1:]
+
+    earlier = Archive([store(tmp_path, run_with(*rows(), day=1))])
+    for archive in (None, earlier):
+        html = page.render(contents.gather(run_with(*rows(), day=2), archive))
+        assert ('class="health good"' in html) == is_green
+        assert "ONEDNN_OPTS" not in html and "`" not in html.partition('class="paste"')[0]
+
+
+def test_the_memory_limit_is_the_best_of_all_cases_beyond_the_cache():
+    def moving(key, gigabytes, rate, **values):
+        measurement = row(key, gigabytes / rate)
+        for replicate in measurement.replicates:
+            replicate.work, replicate.unit, replicate.values = gigabytes, "GB/s", values
+        return measurement
+
+    rows = [
+        moving("limits/memory/all_cores/cpu/256MB", 0.5, 24, cache=[32e6]),
+        moving("kernel/smooth/copy/cpu/10000x10000", 0.8, 34),
+        moving("kernel/smooth/tuned/cpu/10000x10000", 0.8, 36),
+        moving("kernel/smooth/copy/cpu/256x256", 0.0005, 80),
+    ]
+    object.__setattr__(rows[2].case, "ceiling", rows[1].case.key)
+    assert "CPU memory: 36.0 GB/s" in top(*rows) and "cache, on small data: 80.0" in top(*rows)
+    shares = [result.of_limit for result in contents.gather(run_with(*rows)).results]
+    assert shares == [pytest.approx(24 / 36), None, 1, None]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +229,7 @@ def test_the_gpu_that_lags_and_the_one_in_use_are_named(slow):
     gathered = contents.gather(eight_gpus(slow, in_use=3, model="NVIDIA Unheard Of, 1 MiB"))
     text = summary.markdown(gathered)
     assert re.findall(r"(GPU \d) is not healthy", text) == [f"GPU {slow[0]}"]
-    assert re.match(f"GPU {slow[0]}: It lags .* memory 50%", gathered.findings[0])
+    assert re.match(f"GPU {slow[0]}: It lags .* memory 50%", gathered.findings[0].text)
     assert "GPU 3 was not tested. Its limits were not measured: someone else is using" in text
     assert "GPU 1, GPU 2, GPU 4" in text and "local" not in text
     html = page.render(gathered)
@@ -309,11 +331,7 @@ def test_advice_is_ordered_by_gain_and_tfdynos_own_code_stays_in_its_section(tmp
     rows = [row(f"training/{name}/cpu/4", seconds) for name, seconds in times.items()]
     rows += [row(f"kernel/smooth/{v}/cpu/9x9", t) for v, t in (("baseline", 99), ("tuned", 1))]
     gathered = contents.gather(run_with(*rows, *cpu(tensorflow=0.2)))
-    assert [re.search(r"[\d.]+×", text)[0] for text in gathered.findings] == [
-        "10.0×",
-        "0.200×",
-        "3.00×",
-    ]
+    assert [re.search(r"[\d.]+×", f.text)[0] for f in gathered.findings] == ["10.0×", "0.200×"]
     lines = summary.for_terminal(gathered, tmp_path)
     parts = ("kernel/smooth", "Toy 9000", "float32 products", "slow software", "What to do")
     assert sorted(parts, key=lines.index) == list(parts)
@@ -325,7 +343,7 @@ def test_back_ends_are_separate_jobs_and_so_never_paired():
     assert "JAX in xla mode trains the MLP" not in top(
         *rows, row("training/mlp/xla/cpu/4/backend=jax", fast, backend="jax")
     )
-    assert "Set KERAS_BACKEND=jax" in top(
+    assert "export KERAS_BACKEND=jax" in top(
         *rows, row("training/mlp/xla/cpu/4/backend=jax", 0.1, backend="jax")
     )
 

@@ -7,10 +7,10 @@ import pytest
 
 @pytest.fixture
 def count(tf):
-    def of(model, shape, batch=1):
+    def of(model, shape, batch=1, trains=True):
         if isinstance(model, str):
             model = import_module("tfdyno.training.models").build(model, shape, 10)
-        return import_module("tfdyno.training.arithmetic").of_a_step(model, shape, batch)
+        return import_module("tfdyno.training.arithmetic").of_a_step(model, shape, batch, trains)
 
     return of
 
@@ -50,6 +50,42 @@ def test_frozen_shared_and_unusual_layers(count, keras):
     assert count(keras.Model(images, twice(twice(x))), (8, 8, 3)).operations == 2 * passes
 
 
+def test_the_transformer(count):
+    tokens, width = 16, 128
+    projections, scores, hidden = 4 * width * width, 2 * tokens * width, 2 * width * 2 * width
+    later = tokens * (projections + scores + hidden) + width * 10
+    assert count("transformer", (28, 28, 1)).operations == 2 * (2 * 784 * width + 3 * later)
+
+
+@pytest.mark.parametrize(
+    "make, multiplications",
+    [
+        # 5 queries of 8 values, and 7 keys of 6: the projections, then scores and their use.
+        (
+            lambda layers, q, v: layers.MultiHeadAttention(2, 4, 3)(q, value=v),
+            5 * 8 * 8 + 7 * 6 * 8 + 7 * 6 * 6 + 5 * 6 * 8 + 2 * 5 * 7 * (4 + 3),
+        ),
+        (
+            lambda layers, q, v: layers.GroupQueryAttention(3, 4, 2)(q, q[:, :4]),
+            5 * 8 * 12 + 2 * 4 * 8 * 6 + 5 * 12 * 8 + 4 * 5 * 4 * 2 * 3,
+        ),
+        (lambda layers, q, v: layers.Attention()([q, q]), 5 * 5 * (8 + 8)),
+        (lambda layers, q, v: layers.LSTM(3)(q), 5 * 4 * (8 * 3 + 3 * 3)),
+        (lambda layers, q, v: layers.Bidirectional(layers.GRU(3))(q), 2 * 5 * 3 * (8 * 3 + 3 * 3)),
+        (
+            lambda layers, q, v: layers.RNN([layers.SimpleRNNCell(3), layers.GRUCell(2)])(q),
+            5 * (8 * 3 + 3 * 3 + 3 * (3 * 2 + 2 * 2)),
+        ),
+    ],
+)
+def test_attention_and_recurrent_layers(count, keras, make, multiplications):
+    given = keras.Input((7, 8))
+    x = keras.layers.LayerNormalization()(given)  # so that every input needs its gradient
+    model = keras.Model(given, make(keras.layers, x[:, :5], x[:, :, :6]))
+    assert count(model, (7, 8)).operations == 2 * 3 * multiplications
+    assert count(model, (7, 8), trains=False).operations == 2 * multiplications
+
+
 def test_a_model_with_other_products_gets_no_count_rather_than_a_low_one(count, keras):
-    model = keras.Sequential([keras.Input((4, 3)), keras.layers.GRU(2), keras.layers.Dense(2)])
-    assert count(model, (4, 3)) is None
+    layers = [keras.Input((4, 3, 1)), keras.layers.ConvLSTM1D(2, 1), keras.layers.Dense(2)]
+    assert count(keras.Sequential(layers), (4, 3, 1)) is None

@@ -27,8 +27,8 @@ def row(key, seconds, work=1, values=None, **settings):
 
 def texts(*rows):
     gathered = contents.gather(run_of(*rows))
-    others = (finding.text + finding.code for _, finding in gathered.other_findings)
-    return "\n".join([*gathered.findings, *others])
+    found = [*gathered.findings, *(finding for _, finding in gathered.other_findings)]
+    return "\n".join(f"{finding.text} {finding.code}".strip() for finding in found)
 
 
 def measured(mode, seconds, device="cpu"):
@@ -89,7 +89,7 @@ def test_the_gap_of_map_is_split_by_cause():
         row("pipeline/spectrum/batched/gpu/1000", 1, 1000),
     ]
     assert "takes 30.0× (" in texts(*rows) and "25.0 s a pass; placement, 4.00 s" in texts(*rows)
-    assert "placement, none, as no GPU was measured" in texts(*rows[:-1])
+    assert "GPU" not in texts(*rows[:-1])
     assert "<pre>&lt;fast&gt;</pre>" in page.render(contents.gather(run_of(*rows)))
 
 
@@ -117,12 +117,12 @@ def test_findings_name_the_faster_side_and_leave_out_noise():
 
     assert sentences(measured("graph", [2, 4, 6]), measured("eager", [1, 2, 3])) == [
         "On the CPU, eager mode trains the CNN 2.00× as fast as graph mode (2.00 to 2.00). "
-        "Try run_eagerly=True for this model."
+        "model.compile(..., run_eagerly=True)"
     ]
     assert sentences(measured("graph", [1, 2, 1]), measured("eager", [2, 1, 2])) == []
     assert sentences(measured("graph", [1]), measured("eager", [9])) == []
     assert sentences(measured("graph", [8, 8]), measured("graph", [1, 1], "gpu")) == [
-        "The GPU trains the CNN 8.00× as fast as the CPU (8.00 to 8.00). Train it on the GPU."
+        "The GPU trains the CNN 8.00× as fast as the CPU (8.00 to 8.00)."
     ]
 
 
@@ -148,7 +148,7 @@ def test_time_to_accuracy_ends_with_the_first_epoch_that_reaches_it(later_epochs
 
 def test_a_study_that_brings_no_findings_gets_them_from_its_references():
     run = run_of(row("toy/sum/baseline/cpu/9", 6), row("toy/sum/quick/cpu/9", 2))
-    assert contents.gather(run).findings == [
+    assert [finding.text for finding in contents.gather(run).findings] == [
         "sum, size 9 on the CPU: quick is 3.00× as fast as baseline (3.00 to 3.00)."
     ]
 

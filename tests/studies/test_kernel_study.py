@@ -14,7 +14,7 @@ from tfdyno.studies.kernel import on_cpu, problem
 from tfdyno.studies.study import Context
 from tfdyno.util.errors import Skipped, TfdynoError
 
-SETTINGS = kernel.KernelSettings(sizes=[67], digits=9, seconds=0.002)
+SETTINGS = kernel.KernelSettings(sizes=[67], digits=9, all_variants=True, seconds=0.002)
 CASES = kernel.STUDY.cases(SETTINGS, Context(cores=2))
 
 

@@ -66,7 +66,7 @@ def test_a_label_stands_wherever_its_row_does(tmp_path):
     for replicate in run.measurements[1].replicates:
         replicate.notes = [Note(LABEL, "The plugin is wrong.", "fusion off")]
     gathered = contents.gather(run)
-    assert gathered.findings[0] == "The plugin is wrong."
+    assert gathered.findings[0].text == "The plugin is wrong."
     assert list(tables.of_run(run).reason) == ["", "fusion off: The plugin is wrong."]
     assert "<td>graph (fusion off), GPU</td>" in page.render(gathered)
     lines = summary.for_terminal(gathered, tmp_path)

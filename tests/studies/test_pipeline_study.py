@@ -14,7 +14,7 @@ from tfdyno.studies.study import Context
 from tfdyno.util.errors import BadRequest, Skipped, TfdynoError
 
 ACCELERATOR = "/CPU:1"
-SETTINGS = pipeline.PipelineSettings([3], 150, [3], ["mlp"], seconds=1e-4, input_shape=[4, 6])
+SETTINGS = pipeline.PipelineSettings([3], 150, [3], ["mlp"], True, 1e-4, input_shape=[4, 6])
 
 
 def cases(workload=None, device="cpu", **changes):

@@ -9,7 +9,9 @@ from tfdyno.studies import records
 from tfdyno.studies.study import Context
 from tfdyno.util.errors import TfdynoError
 
-SETTINGS = records.RecordsSettings(size=50_000, gzip_size=20_000, examples=70, seconds=1e-9)
+SETTINGS = records.RecordsSettings(
+    size=50_000, gzip_size=20_000, examples=70, all_variants=True, seconds=1e-9
+)
 CASES = {f"{c.workload}/{c.variant}": c for c in records.STUDY.cases(SETTINGS, Context())}
 
 

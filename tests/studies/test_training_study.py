@@ -49,7 +49,9 @@ def tensorflow_checks(tf):
 
 
 def cases(device, **changes):
-    settings = replace(training.TrainingSettings(steps=3, batch_size=[16], seconds=1e-6), **changes)
+    settings = replace(
+        training.TrainingSettings(steps=3, batch_size=[16], seconds=1e-6, tuning=[]), **changes
+    )
     return training.STUDY.cases(settings, Context(device, digests=training.STUDY.digests(settings)))
 
 

@@ -57,7 +57,7 @@ def probe_with(section, **facts):
         (probe_with("variables", XLA_FLAGS="--a"), EVERY, "XLA_FLAGS: none → --a"),
         (probe_with("setup", **{"CPU governor": "x"}), EVERY, "CPU governor: none → x"),
         ({"fingerprint": replace(HERE, shared=True)}, EVERY, "node: to itself → shared"),
-        ({"fingerprint": replace(HERE, disk="nfs")}, {"records"}, "disk: ext4 on A → nfs"),
+        ({"fingerprint": replace(HERE, disk="nfs")}, {"records", "disk"}, "disk: ext4 on A → nfs"),
         ({"fingerprint": replace(HERE, since="3")}, EVERY, "the hardware has changed"),
         ({"fingerprint": replace(HERE, again={"kernel": "2"})}, {"kernel"}, "`again`"),
         (
@@ -88,7 +88,7 @@ def test_a_change_reaches_the_studies_that_it_affects(change, studies, reason):
     [
         ("training.epochs=3", {"cnn"}, "epochs: 2 → 3"),
         ("training.models=[cnn, mlp]", {"mlp"}, "it has no result yet"),
-        ("preprocess.filter=none", {"cnn", "spectrum", "records", "step"}, "smooth → none"),
+        ("preprocess.filter=none", {"cnn", "mlp", "spectrum", "records", "step"}, "smooth → none"),
     ],
 )
 def test_a_setting_reaches_the_cases_that_it_affects(setting, workloads, reason):
@@ -169,10 +169,11 @@ def test_a_job_reaches_its_script_with_its_types():
 
 def test_a_dry_run_lists_the_cases_and_changes_nothing(tfdyno, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    output = tfdyno("run", "--dry-run", "--study", "training", "--directory", "new").out
-    assert "cases to measure: 4 (training 4)" in output and tree(tmp_path) == {}
+    plain = ("--set", "training.tuning=[]")  # whose thread counts depend on the machine
+    output = tfdyno("run", "--dry-run", "--study", "training", *plain, "--directory", "new").out
+    assert "cases to measure: 6 (training 6)" in output and tree(tmp_path) == {}
     assert "it has no result yet:\n  training/cnn/eager/cpu/4096\n" in output
-    assert "12 GPU rows would be skipped: CUDA_VISIBLE_DEVICES" in output
+    assert "15 GPU rows would be skipped: CUDA_VISIBLE_DEVICES" in output
     plant(tmp_path / "results/history.csv")
     assert "results/history.csv" in tfdyno("run", "--dry-run", status=2).err
     unusable = ("--directory", "results/history.csv/below")

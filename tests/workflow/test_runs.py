@@ -241,13 +241,14 @@ def test_as_a_module_in_another_snakefile(tmp_path):
     (tmp_path / "Snakefile").write_text(
         "module tfdyno:\n"
         f"    snakefile: {str(ROOT / 'Snakefile')!r}\n"
-        "    config: {'preset': 'smoke', 'studies': 'kernel'}\n"
+        "    config: {'preset': 'smoke', 'studies': 'kernel', 'devices': 'cpu'}\n"
         "use rule * from tfdyno as tfdyno_*\n"
         "rule mine:\n"
         "    input: rules.tfdyno_all.input\n"
         "    output: 'copy.csv'\n"
         "    shell: 'cp results/results.csv {output}'\n"
     )
-    command = [sys.executable, "-m", "snakemake", "mine", "--cores", "all"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    command = [sys.executable, "-m", "snakemake", "mine", "--cores", "all", "--sdm", "conda"]
+    variables = os.environ | conda.provide(conda.cache_folder())
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True)
     assert "kernel/smooth/tuned/cpu/256x256" in (tmp_path / "copy.csv").read_text()

@@ -36,10 +36,11 @@ def try_smooth(x: np.ndarray, out: np.ndarray, streaming: bool | None = None) ->
 
 @cached()
 def _try_small(x: np.ndarray, out: np.ndarray) -> bool:
-    if is_simple := cpu_flat.is_simple(x, out):
-        height, width = x.shape[-2:]
-        cpu_flat.smooth_band(x.ravel(), out.ravel(), 0, x.size // width, height, width, False)
-    return is_simple
+    if not cpu_flat.is_simple(x, out):
+        return False
+    height, width = x.shape[-2:]
+    cpu_flat.smooth_band(x.ravel(), out.ravel(), 0, x.size // width, height, width, False)
+    return True
 
 
 def smooth_batch(x: np.ndarray, out: np.ndarray, streaming: bool | None = None) -> None:

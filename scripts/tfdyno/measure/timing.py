@@ -23,6 +23,7 @@ _STRETCHES = (1, 2, 4)  # times a slice's length, while its calls still get fast
 # is done. Once it has yielded 1, it may run beside other work, so it must time nothing more.
 Trial = Generator[float, None, Replicate]
 _Way = TypeVar("_Way")
+_Result = TypeVar("_Result")
 Timings = dict[str, list[float]]
 
 
@@ -154,7 +155,7 @@ def fastest(ways: Sequence[_Way], timed: Callable[[_Way], float], seconds: float
     return min(best, key=best.__getitem__)
 
 
-def run_alone(trial: Trial) -> Replicate:
+def run_alone(trial: Generator[float, None, _Result]) -> _Result:
     """Lets a case run to its end in this process, with no turns."""
     while True:
         try:

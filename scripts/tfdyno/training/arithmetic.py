@@ -77,8 +77,10 @@ def of_a_step(
 def _is_countable(layer: Any) -> bool:
     if isinstance(layer, _WITH_A_KERNEL):
         return not getattr(layer, "lora_enabled", False)
-    # One that starts with an axis of 1 is added to each example, as a position's vector is.
-    has_matrix = any(len(w.shape) > 1 and w.shape[0] > 1 for w in layer._trainable_variables)
+    shapes = [weight.shape for weight in layer._trainable_variables]
+    # One with the shape of a batch of one is added to each example, as a position's vector is.
+    is_own = not type(layer).__module__.startswith("keras.")
+    has_matrix = any(len(shape) > 1 and not (is_own and shape[0] == 1) for shape in shapes)
     return isinstance(layer, (*_WITHOUT_PRODUCTS, *_CELLS)) or not has_matrix
 
 

@@ -36,14 +36,14 @@ def memory(results: Results, device: str) -> Result | None:
         return None
     beyond = 4 * (own[0].typical("cache") or math.inf) / 1e9
     least = 0 if device == "gpu" else min(beyond, own[0].work)  # a GPU's cache is flushed
-    return max((r for r in _moving(results, device) if r.work >= least), key=rate_of)
+    return max([*own, *(r for r in _moving(results, device) if r.work >= least)], key=rate_of)
 
 
 def cache(results: Results, device: str) -> Result | None:
     """The best rate on smaller data, if it beats the memory's."""
     best = max(_moving(results, device), key=rate_of, default=None)
     limit = memory(results, device)
-    return best if limit and best is not limit else None
+    return best if limit and best and rate_of(best) > rate_of(limit) else None
 
 
 def _moving(results: Results, device: str) -> list[Result]:

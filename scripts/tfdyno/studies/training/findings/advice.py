@@ -77,6 +77,10 @@ def faster_modes(results: Results, headline: Result) -> Iterator[Finding]:
 
 
 def faster_params(results: Results, headline: Result) -> Iterator[Finding]:
+    """In Keras's default mode, where other params were tried in it."""
+    usual = _nearest(results, headline, variant=_default_mode(results, headline)) or headline
+    if len({r.case.params for r in results if r.case.key.startswith(usual.case.key)}) > 1:
+        headline = usual
     case = headline.case
     tried = (r.case.params for r in results if r.case.backend == case.backend)
     for other in filter(
@@ -89,7 +93,7 @@ def faster_params(results: Results, headline: Result) -> Iterator[Finding]:
         name, value = changed[0], other.case.settings[changed[0]]
         text = (
             f"On the {case.device.upper()}, {name}={value} trains the {names.with_backend(case)} "
-            f"{as_fast(lead, f' as {case.settings.get(name)}')}."
+            f"{as_fast(lead, f' as {name}={case.settings.get(name)}')}."
         )
         if other.typical("accuracy") is not None:
             new, old = (formatting.fine_percent(r.typical("accuracy")) for r in (other, headline))

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import pytest
+
+from runs_support import row, run_of
+from tfdyno.measure.timing import run_alone
+from tfdyno.report import contents
+from tfdyno.studies import inference
+from tfdyno.studies.study import Context
+from tfdyno.util.errors import Skipped, TfdynoError
+
+SETTINGS = inference.InferenceSettings(["mlp"], batch_size=4, calls=3, seconds=1e-4)
+CASES = {(c.variant, c.size): c for c in inference.STUDY.cases(SETTINGS, Context())}
+
+
+@pytest.fixture
+def runner(tf):
+    from tfdyno.studies.inference import runner
+
+    return runner
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=lambda case: case.key)
+def test_each_way_passes_its_checks_and_counts_one_forward_pass(runner, small_records, case):
+    replicate, size = run_alone(runner.measure(case, small_records)), int(case.size)
+    assert (replicate.work, replicate.ran_on) == (size, "cpu")
+    assert replicate.values["step_flops"] == [size * 2 * (64 * 128 + 128 * 3)]
+    assert (len(replicate.timings.get("latency", ())) >= 3) == (size == 1)
+
+
+@pytest.mark.parametrize(
+    "variant, code, error, message",
+    [
+        ("xla", inference.CODE["graph"], Skipped, "runs in graph mode"),
+        ("graph", inference.CODE["call"], Skipped, "runs in eager mode"),
+        ("call", "infer = lambda x: -model(x).numpy()", TfdynoError, "scores differ"),
+    ],
+)
+def test_another_mode_or_answer_gets_no_figure(
+    runner, small_records, variant, code, error, message
+):
+    case = CASES[variant, "1"]
+    with pytest.raises(error, match=message):
+        run_alone(
+            runner.measure(replace(case, settings=case.settings | {"code": code}), small_records)
+        )
+
+
+def timed(variant, seconds, calls=()):
+    measurement = row(f"inference/cnn/{variant}/cpu/1", seconds, code=f"by {variant}")
+    for replicate, own in zip(measurement.replicates, calls, strict=False):
+        replicate.timings["latency"] = own
+    return measurement
+
+
+def test_percentiles_are_of_all_rounds_calls_and_need_a_hundred():
+    rows = timed("graph", 1, [[*range(1, 61)], [*range(61, 102)]]), timed("predict", 9, [[9] * 99])
+    graph, predict = (result.metrics for result in contents.gather(run_of(*rows)).results)
+    assert (graph["median_seconds"], graph["p99_seconds"]) == (51, 100)
+    assert (predict["median_seconds"], predict["p99_seconds"]) == (9, None)
+
+
+@pytest.mark.parametrize("xla, advised", [(0.95, "by graph"), (0.5, "by xla")])
+def test_the_plainest_way_is_advised_that_nothing_clearly_beats(xla, advised):
+    times = {"predict": 50, "call": 5, "graph": 1, "xla": xla}
+    gathered = contents.gather(run_of(*(timed(*entry) for entry in times.items())))
+    assert [finding.code for finding in gathered.findings] == [advised]

@@ -65,6 +65,8 @@ training:
   batch_size: null
   steps_per_execution: null # one or more; eager mode always has 1 (preset)
   precision: null # float32, mixed_float16, mixed_bfloat16; the CPU always has float32 (preset)
+  # also the transformer in eager mode, where other models show what that mode costs (preset)
+  all_variants: null
   seconds: null # a replicate trains on after the last epoch, until it has timed this long (preset)
   # what is tried against the defaults: onednn, threads, precision; [] for nothing (preset)
   tuning: null

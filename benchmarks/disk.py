@@ -23,13 +23,15 @@ def with_fio(files: list[Path], readers: int, direct: bool) -> float:
     command += ["--thread", "--file_service_type=sequential", "--openfiles=1", "--loops=3"]
     command += ["--fadvise_hint=0", "--invalidate=1", f"--direct={direct:d}"]
     command += [f"--bs={min(files[0].stat().st_size, 4 << 20 if direct else 256 << 10)}"]
+    command += ["--iomem_align=2m", "--time_based", "--runtime=1", "--ramp_time=200ms"] * direct
     for reader in range(readers):
         command += [
             "--name=reader",
             f"--filename={':'.join(f.name for f in files[reader::readers])}",
         ]
-    huge_pages = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # for its buffers, as ours have
-    printed = subprocess.check_output(command, cwd=files[0].parent, env=os.environ | huge_pages)
+    # Huge pages for the buffers of direct reads, as ours have.
+    variables = os.environ | ({"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} if direct else {})
+    printed = subprocess.check_output(command, cwd=files[0].parent, env=variables)
     return json.loads(printed)["jobs"][0]["read"]["bw_bytes"]
 
 

@@ -101,4 +101,4 @@ def test_a_report_names_nothing_that_was_not_measured(tmp_path):
     for text in (html, summary.for_terminal(gathered, tmp_path.parent)):
         assert sum("GPU" in line for line in text.splitlines()) == 1
         assert not re.search("ResNet|XLA|skipped:", text)
-    assert "`" not in html and "Run <code>tfdyno run</code>" in html
+    assert re.findall(".*`.*", html) == [] and "Run <code>tfdyno run</code>" in html

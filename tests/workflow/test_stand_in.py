@@ -63,7 +63,7 @@ def test_the_study_says_why_a_driver_will_not_do(
     second_gpu, tmp_path, monkeypatch, changes, reason
 ):
     monkeypatch.chdir(tmp_path)
-    settings = json.dumps({"sizes": [8], "digits": 0, "replicates": 1})
+    settings = json.dumps({"sizes": [8], "digits": 0, "all_variants": True, "replicates": 1})
     options = ["--device", "gpu", "--settings", settings]
     answer = python(ROOT / "scripts/study_kernel.py", *options, **changes)
     outcomes = [line for line in answer.stdout.splitlines() if line.startswith("kernel/")]

@@ -24,7 +24,7 @@ from tfdyno.workdir.plan import StudyJob
 from tfdyno.workdir.store import Store
 from tfdyno.workdir.validity import HAS_FAILED, IS_UNFINISHED, Conditions, why_invalid
 
-_EXTRA_SHARE = 0.1  # of a study's time, for extra rounds once its usual seconds are used up
+_EXTRA_SHARE = 0.05  # of a study's time, for extra rounds once its usual seconds are used up
 
 
 @dataclass(frozen=True)

@@ -144,11 +144,13 @@ def _cases(settings: TrainingSettings, context: Context) -> list[Case]:
         common["backend"] = backend
     examples = None if settings.steps == "all" else settings.steps * settings.batch_size[0]
     cases = []
-    for model in for_device(settings.models, device):
+    models, modes = for_device(settings.models, device), _modes(settings, device, backend)
+    left_out = ("transformer", "eager") if models[1:] and modes[1:] else None
+    for model in models:
         task = common | Options(model=model, examples=examples, epochs=settings.epochs)
         if model in context.digests:
             task["digest"] = context.digests[model]
-        for mode in _modes(settings, device, backend):
+        for mode in (m for m in modes if settings.all_variants or (model, m) != left_out):
             points = _points(settings, model, {mode, device, backend})
             cases += [_case(Path(model).name, mode, device, task, point) for point in points]
     if settings.classic and not backend:

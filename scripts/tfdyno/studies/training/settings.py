@@ -52,6 +52,12 @@ class TrainingSettings:
         quick=["float32"],
         full=["float32", "mixed_float16"],
     )
+    all_variants: bool = by_preset(
+        "also the transformer in eager mode, where other models show what that mode costs",
+        smoke=True,
+        quick=False,
+        full=True,
+    )
     seconds: Seconds = by_preset(
         "a replicate trains on after the last epoch, until it has timed this long",
         smoke=0.02,

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=docs/config.schema.json
 # Every setting, with its default. To change one, put it in a config.yaml in your work directory,
-# or pass `--set KEY=VALUE`. Where a comment says (preset), the preset fills in a null.
+# or pass `--set KEY=VALUE`. The preset fills in a null where a comment gives its values.
 # Written by tools/write_settings.py.
 
 label: null # the machine's name in the results; by default its host name
@@ -10,17 +10,28 @@ seed: 0 # for the held-out split, the random images, the weights and the data or
 # default all. The others keep their valid results
 studies: null
 devices: [cpu, gpu] # cpu alone also leaves out the GPU's rows and environments
-replicates: null # rounds, each in fresh processes; an interval needs 2 (preset)
-# the most further rounds where an interval is wide; 0 if you set replicates (preset)
+# rounds, each in fresh processes; an interval needs 2
+# smoke 1; quick 4; full 5
+replicates: null
+# the most further rounds where an interval is wide; 0 if you set replicates
+# smoke 0; quick 6; full 3
 extra_replicates: null
-timeout: null # seconds after which one replicate of a case fails (preset)
-wait_for_quiet: null # the most seconds to wait for another program's burst of work to end (preset)
+# seconds after which one replicate of a case fails
+# smoke 600; quick 1800; full 14400
+timeout: null
+# the most seconds to wait for another program's burst of work to end
+# smoke 0; quick 10; full 30
+wait_for_quiet: null
 again: false # measure the chosen studies even if their results are valid
 
 data:
-  source: null # sample (5,000 MNIST digits), tfds, idx, npz, csv, or a folder of images (preset)
+  # sample (5,000 MNIST digits), tfds, idx, npz, csv, or a folder of images
+  # smoke sample; quick sample; full tfds
+  source: null
   path: null # the source's file or folder, or the TFDS data directory
-  name: null # the TFDS data set, or one of several in a folder, such as EMNIST's letters (preset)
+  # the TFDS data set, or one of several in a folder, such as EMNIST's letters
+  # smoke mnist; quick mnist; full mnist
+  name: null
   label: null # a table's column of classes. For csv also first, last, or its number from 1
   image: null # for folder with a table as its path: the column of files
   size: 32 # for folder: the side of the square to which each image is cropped and resized
@@ -45,50 +56,102 @@ job:
   directory: null # where a script's relative paths start; by default the work directory
   patch: false # also measure the best fixes together, on the whole script
   batch_size: 32 # of the synthetic input, for a model without a data set
-  seconds: null # how long a replicate times each case (preset)
-  most_seconds: null # a script gets no further round that would end later (preset)
+  # how long a replicate times each case
+  # smoke 0.3; quick 0.7; full 6
+  seconds: null
+  # a script gets no further round that would end later
+  # smoke 120; quick 150; full 1800
+  most_seconds: null
 
 kernel:
-  sizes: null # sides of the square float32 images (preset)
-  digits: null # 28×28 uint8 images in the batch; 0 for no batch (preset)
-  all_variants: null # also those that only show how the tuned kernel came about (preset)
-  seconds: null # how long a replicate repeats each case (preset)
+  # sides of the square float32 images
+  # smoke [256]; quick [256, 2048]; full [256, 512, 1024, 2048, 4096, 10000]
+  sizes: null
+  # 28×28 uint8 images in the batch; 0 for no batch
+  # smoke 100; quick 60000; full 60000
+  digits: null
+  # also those that only show how the tuned kernel came about
+  # smoke true; quick false; full true
+  all_variants: null
+  # how long a replicate repeats each case
+  # smoke 0.02; quick 0.15; full 0.4
+  seconds: null
 
 training:
   # cnn, mlp, transformer, resnet, resnet50, or your own as file.py:function; resnet@gpu is on GPUs
-  # only (preset)
+  # only
+  # smoke [cnn]; quick [cnn, mlp, transformer, resnet@gpu, resnet50@gpu]; full [cnn, mlp,
+  # transformer, resnet@gpu, resnet50@gpu]
   models: null
-  modes: null # eager, graph, xla; also with @gpu (preset)
-  epochs: null # 2 or more; the accuracy is taken after each (preset)
-  steps: null # steps an epoch at the first batch size, or all for the whole training split (preset)
-  # the first values of this and the next two go together; each further one is tried alone (preset)
+  # eager, graph, xla; also with @gpu
+  # smoke [eager, graph]; quick [eager, graph, xla@gpu]; full [eager, graph, xla]
+  modes: null
+  # 2 or more; the accuracy is taken after each
+  # smoke 2; quick 2; full 2
+  epochs: null
+  # steps an epoch at the first batch size, or all for the whole training split
+  # smoke 4; quick 32; full 32
+  steps: null
+  # the first values of this and the next two go together; each further one is tried alone
+  # smoke [128]; quick [128]; full [128, 32, 512]
   batch_size: null
-  steps_per_execution: null # one or more; eager mode always has 1 (preset)
-  precision: null # float32, mixed_float16, mixed_bfloat16; the CPU always has float32 (preset)
-  # also the transformer in eager mode, where other models show what that mode costs (preset)
+  # one or more; eager mode always has 1
+  # smoke [1]; quick [1]; full [1, 16]
+  steps_per_execution: null
+  # float32, mixed_float16, mixed_bfloat16; the CPU always has float32
+  # smoke [float32]; quick [float32]; full [float32, mixed_float16]
+  precision: null
+  # also the transformer in eager mode, where other models show what that mode costs
+  # smoke true; quick false; full true
   all_variants: null
-  seconds: null # a replicate trains on after the last epoch, until it has timed this long (preset)
-  # what is tried against the defaults: onednn, threads, precision; [] for nothing (preset)
+  # a replicate trains on after the last epoch, until it has timed this long
+  # smoke 0.02; quick 0.5; full 1
+  seconds: null
+  # what is tried against the defaults: onednn, threads, precision; [] for nothing
+  # smoke []; quick [onednn, threads, precision]; full [onednn, threads, precision]
   tuning: null
   target_accuracy: 0.9 # the report gives the time to reach it
-  classic: null # add the 12-epoch experiment, which needs all of MNIST (preset)
-  backends: null # Keras's back ends: tensorflow, jax, torch (preset)
+  # add the 12-epoch experiment, which needs all of MNIST
+  # smoke false; quick false; full true
+  classic: null
+  # Keras's back ends: tensorflow, jax, torch
+  # smoke [tensorflow]; quick [tensorflow]; full [tensorflow, jax, torch]
+  backends: null
   resnet50_batch: 64 # resnet50 takes this in place of any larger batch_size
 
 inference:
-  models: null # as in training.models (preset)
-  batch_size: null # of the batches that are timed beside one example (preset)
-  calls: null # the fewest that are timed of one example; a 99th percentile needs 100 (preset)
-  seconds: null # how long a replicate repeats each case (preset)
+  # as in training.models
+  # smoke [mlp]; quick [cnn]; full [cnn, mlp, transformer, resnet50@gpu]
+  models: null
+  # of the batches that are timed beside one example
+  # smoke 8; quick 64; full 64
+  batch_size: null
+  # the fewest that are timed of one example; a 99th percentile needs 100
+  # smoke 3; quick 100; full 200
+  calls: null
+  # how long a replicate repeats each case
+  # smoke 0.02; quick 0.2; full 0.4
+  seconds: null
 
 pipeline:
-  rows: null # numbers of rows that a function is mapped over (preset)
-  records: null # how many records are read (preset)
-  shards: null # shard counts to try besides 10, with all_variants (preset)
-  models: null # whose training step the input is compared with: cnn, mlp (preset)
-  # also the other thread counts, layouts and shuffles; your own work always gets them (preset)
+  # numbers of rows that a function is mapped over
+  # smoke [10]; quick [1000]; full [100, 1000]
+  rows: null
+  # how many records are read
+  # smoke 500; quick 10000; full 60000
+  records: null
+  # shard counts to try besides 10, with all_variants
+  # smoke [1]; quick [1, 100]; full [1, 4, 100, 1000]
+  shards: null
+  # whose training step the input is compared with: cnn, mlp
+  # smoke [mlp]; quick [mlp]; full [cnn, mlp]
+  models: null
+  # also the other thread counts, layouts and shuffles; your own work always gets them
+  # smoke true; quick false; full true
   all_variants: null
-  seconds: null # how long a replicate repeats each case (preset)
+  # how long a replicate repeats each case
+  # smoke 0.02; quick 0.2; full 0.6
+  seconds: null
   function: null # your own map function, as file.py:function
   # what that function takes: a float32 or uint8 tensor, pairs of image and label, or the records of
   # your files
@@ -97,22 +160,42 @@ pipeline:
   files: null # a glob or folder of your own TFRecords
 
 records:
-  size: null # of the file that is split; it needs twice this on disk and in free memory (preset)
-  gzip_size: null # of the file that is split into gzip shards (preset)
-  examples: null # how many Examples are created (preset)
-  all_variants: null # also the other recipes, gzip, and creating Examples (preset)
-  seconds: null # a replicate repeats each case until it has taken this long (preset)
+  # of the file that is split; it needs twice this on disk and in free memory
+  # smoke 2MB; quick 50MB; full 500MB
+  size: null
+  # of the file that is split into gzip shards
+  # smoke 1MB; quick 10MB; full 50MB
+  gzip_size: null
+  # how many Examples are created
+  # smoke 1000; quick 60000; full 60000
+  examples: null
+  # also the other recipes, gzip, and creating Examples
+  # smoke true; quick false; full true
+  all_variants: null
+  # a replicate repeats each case until it has taken this long
+  # smoke 0.05; quick 0.2; full 1
+  seconds: null
 
 disk:
   folder: null # on the disk to measure, in place of the work directory. Its own files are read too
-  size: null # of the shards that are written and read (preset)
+  # of the shards that are written and read
+  # smoke 8MB; quick 256MB; full 2GB
+  size: null
   file_size: 100kB # of each small file, such as a photo
-  seconds: null # how long a replicate repeats each case (preset)
+  # how long a replicate repeats each case
+  # smoke 0.03; quick 0.2; full 1
+  seconds: null
 
 limits:
-  size: null # of the array that is copied; well above the last cache (preset)
-  seconds: null # how long a replicate repeats each case (preset)
-  sustained: null # seconds of unbroken load on each device, once; 0 for none (preset)
+  # of the array that is copied; well above the last cache
+  # smoke 64MB; quick 256MB; full 1GB
+  size: null
+  # how long a replicate repeats each case
+  # smoke 0.05; quick 0.2; full 1
+  seconds: null
+  # seconds of unbroken load on each device, once; 0 for none
+  # smoke 0; quick 0; full 60
+  sustained: null
   backends: [tensorflow] # tensorflow, or torch for a machine that lacks it
 
 cluster:
@@ -125,8 +208,12 @@ cluster:
   reservation: null # to run in; only its nodes are measured
   patience: 30 # minutes for which a limit or a missing node may hold a job back
   gpu_type: null # as in --gpus=TYPE:1
-  time: null # minutes for a timed job (preset)
-  memory: null # for a timed job, such as 16GB (preset)
+  # minutes for a timed job
+  # smoke 15; quick 60; full 1440
+  time: null
+  # for a timed job, such as 16GB
+  # smoke 3GiB; quick 6GiB; full 24GiB
+  memory: null
   exclusive: true # false where the site forbids exclusive jobs
   cores: 4 # of a timed job that is not exclusive
   # a folder on each node's own disk, by default $TMPDIR or /tmp. Variables such as $SLURM_TMPDIR

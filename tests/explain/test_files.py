@@ -38,6 +38,13 @@ def test_the_files_and_the_bytes_of_a_batch_are_found(tf, read_by, tmp_path, way
     assert found == names and bytes_each == pytest.approx(200_000, rel=0.2)
 
 
+def test_tfdynos_stand_in_for_a_cache_file_is_none_of_the_users(bench_of, read_by):
+    bench = bench_of(
+        "def dataset():\n    return D.range(999).map(lambda i: tf.fill([99], i)).cache('c')"
+    )
+    assert read_by(bench.last.dataset)[0] == []
+
+
 def test_data_in_memory_reads_none(tf, read_by, tmp_path):
     (held := tmp_path / "settings.json").write_text("{}")
     with held.open():

@@ -60,7 +60,7 @@ def seen(series, name):
 
 
 def test_a_round_imports_once_and_shares_no_process_with_another(measure):
-    a, b = measure("ab", Goal(rounds=3), starts_ahead=True).values()
+    a, b = measure("ab", Goal(rounds=3, whole_rounds=0), starts_ahead=True).values()
     assert seen(a, "importer") == seen(b, "importer") and len(set(seen(a, "importer"))) == 3
     workers = seen(a, "worker") + seen(b, "worker")
     assert len({*workers, *seen(a, "importer"), os.getpid()}) == 10
@@ -68,13 +68,14 @@ def test_a_round_imports_once_and_shares_no_process_with_another(measure):
     assert all(seen(a, "hidden"))
 
 
-def test_what_is_set_up_beside_others_keeps_no_time_of_that(measure):
+def test_a_whole_round_has_no_forks_and_a_fork_no_time_of_its_set_up(measure):
     for series in measure("ab", Goal(rounds=2, whole_rounds=1)).values():
         assert ["first" in replicate.timings for replicate in series.replicates] == [True, False]
+        assert seen(series, "worker")[0] == seen(series, "importer")[0]
 
 
 def test_a_fork_that_dies_or_hangs_fails_alone_and_says_how(measure):
-    series = measure(["killed", "hangs", "fine"], Goal(rounds=2), timeout=3)
+    series = measure(["killed", "hangs", "fine"], Goal(rounds=2, whole_rounds=0), timeout=3)
     assert series["killed"].reason == "its process was killed by SIGSEGV"
     assert "more than 3 s" in series["hangs"].reason
     assert len(series["fine"].replicates) == 2

@@ -162,3 +162,10 @@ def test_a_missing_shard_is_an_error_and_tensorflow_is_not_imported(tfdyno):
     Path("out/data-train.tfrecord-00001-of-00003").unlink()
     with pytest.raises(TfdynoError, match="00001-of-00003 is missing"):
         records.dataset("out")
+
+
+def test_a_small_sample_is_taken_from_every_file(tfdyno, tmp_path):
+    for number in range(130):
+        name = "rare" if number == 1 else "usual"
+        records.write_examples(tmp_path / f"part-{number}", {name: np.arange(2)})
+    assert "rare" in tfdyno("inspect", tmp_path / "part-*", "--code", "--sample", "1").out

@@ -50,15 +50,18 @@ def test_a_folder_in_memory_gets_no_figure():
             run_alone(ColdFiles([Path(file.name)], 10**9).slices(1, 0.01))
 
 
-@pytest.mark.parametrize("holds, example_bytes", [("photos", 5000), ("records", 116), ("", None)])
+@pytest.mark.parametrize(
+    "holds, example_bytes", [("photos", 225_000.7), ("records", 116), ("", None)]
+)
 def test_a_named_folder_is_measured_and_left_as_it_was(
     tmp_path, small_records, holds, example_bytes
 ):
     (folder := tmp_path / "my: data/cats").mkdir(parents=True)
+    (folder / "README").write_text("no data")
     for number in range(9 * (holds == "photos")):
-        (folder / f"{number}.jpg").write_bytes(os.urandom(5000))
+        (folder / f"{number}.jpg").write_bytes(os.urandom(250_000))
     if holds == "records":
-        records.write(folder / "a.tfrecord", [os.urandom(100)] * 500)
+        records.write(folder / "a.tfrecord", [os.urandom(100)] * 20_000)
     before = tree(folder.parent)
     settings = disk.DiskSettings(str(folder.parent), size=800_000, file_size=9000, seconds=0.003)
     cases = disk.STUDY.cases(settings, Context(digests=disk.STUDY.digests(settings)))
@@ -71,7 +74,7 @@ def test_a_named_folder_is_measured_and_left_as_it_was(
         m.case.variant: m.replicates[0].values["example_bytes"][0] if m.replicates else m.reason
         for m in run_job(job, Progress("", print))
     }
-    assert sizes["own_files"] == (example_bytes or "disk.folder holds no files of its own")
+    assert sizes["own_files"] == (example_bytes or "disk.folder holds under 2MB of its own to read")
     assert sizes["small_files"] == 9000 and 64 < sizes["shards"] == sizes["direct"] < 130
     assert tree(folder.parent) == before and [*folder.parent.iterdir()] == [folder]
 
@@ -84,7 +87,7 @@ def test_a_folder_that_is_not_there_is_refused(tmp_path):
 def read(variant, megabytes, example_bytes):
     measurement = row(f"disk/disk/{variant}/cpu/1MB", 1 / megabytes, readers=1, folder="my cats")
     for replicate in measurement.replicates:
-        replicate.values["example_bytes"] = [example_bytes]
+        replicate.values = {"example_bytes": [example_bytes], "image_share": [1]}
     return measurement
 
 

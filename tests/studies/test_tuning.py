@@ -39,7 +39,7 @@ def test_real_workers_switch_onednn_from_what_it_is(tmp_path, monkeypatch, usual
     cases = training.STUDY.cases(SETTINGS, Context(cores=2))
     job = Job(training.STUDY, "cpu", cases, Conditions({}, 1), Store(tmp_path), "run")
     rows = {m.case.params[8:]: m for m in run_job(job, Progress("", print))}
-    assert f"oneDNN is {usual} by default" in rows[f"onednn={usual}"].reason
+    assert f"oneDNN is already {usual}" in rows[f"onednn={usual}"].reason
     for params, state in (("", usual), ("threads=1", usual), (f"onednn={other}", other)):
         assert rows[params].replicates[0].values["onednn"] == [state == "on"]
     assert rows["precision=mixed_bfloat16"].status == ("ok" if has_bfloat16() else "skipped")
@@ -82,6 +82,23 @@ def test_a_default_is_never_advised_and_is_called_best_if_it_is():
     lucky = tried("cnn", "onednn", "off", 0.8)  # the same as the default
     (finding,) = gathered_from(lucky, tried("cnn", "threads", 1, 2)).findings
     assert "keep the defaults" in finding.text and "oneDNN" not in finding.text + finding.code
+
+
+def test_a_line_brings_all_that_was_measured():
+    rows = [row("training/mlp/graph/cpu/4", 1), row("training/mlp/graph/gpu/4", 3)]
+    rows += [row("training/mlp/graph/cpu/4/backend=torch", 0.1, backend="torch")]
+    assert [finding.code for finding in contents.gather(run_of(*rows)).findings] == [
+        "export KERAS_BACKEND=torch\nmodel.compile(..., jit_compile=True)",
+        "export CUDA_VISIBLE_DEVICES=-1",
+    ]
+    with_its_default = run_of(*rows[:2], row("training/mlp/xla/gpu/4", 0.5))
+    assert contents.gather(with_its_default).findings == []
+
+
+def test_a_variable_of_the_users_is_not_called_a_default():
+    tuned = tried("cnn", "threads", 1, 2)
+    tuned.fingerprint["variables"] = {"TF_ENABLE_ONEDNN_OPTS": "1"}
+    assert "keep TF_ENABLE_ONEDNN_OPTS=1 and" in gathered_from(tuned).findings[0].text
 
 
 def test_a_report_names_nothing_that_was_not_measured(tmp_path):

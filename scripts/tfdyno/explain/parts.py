@@ -187,9 +187,8 @@ def _replicate(examples_each: float, steady: list[float], ran_on: str) -> Replic
 
 def _disk(bench: Bench, case: Case[Options]) -> Trial:
     """The rate in examples that the disk could feed, if nothing were cached or decoded."""
-    last = bench.last
-    assert last
-    names, bytes_each = cached([*bench.key, "files"], lambda: files.read_by(last.dataset))
+    assert bench.last
+    names, bytes_each = files.read_by(bench.last.dataset)
     if not names:
         raise Skipped("its input reads no files, once its caches are full")
     cold, seconds = files.cold(tuple(names)), case.settings["seconds"] / 2

@@ -53,6 +53,7 @@ class ColdFiles:
             raise Skipped("there are no files to read")
         self._next = cycle(self._pieces)
         self._storage = system.disk(self._pieces[0].path.resolve().parent)
+        self.is_remote = self._storage.startswith(_REMOTE)
         _write_out([p for p in self._pieces if time.time() - stats[p.path].st_mtime < _LATELY])
 
     def slices(
@@ -96,7 +97,7 @@ class ColdFiles:
         took = time.perf_counter() - started
         fetched = _BLOCK * (resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before)
         is_cold = fetched >= _MOSTLY * sum(piece.size for piece in pieces)
-        if not (is_cold or self._storage.startswith(_REMOTE)):
+        if not (is_cold or self.is_remote):
             kind = self._storage.partition(" ")[0] or "the file system"
             raise Skipped(f"{kind} served the files from memory, so no disk could be timed")
         return took

@@ -56,7 +56,7 @@ class Worker:
     """Its first answer, which needs no request, says that its libraries are imported."""
 
     def __init__(self, setup: Setup, options: Options, parent: "Worker | None" = None) -> None:
-        """Without a `parent`, one whose setup `forks` does nothing but be the parent of others."""
+        """A `parent` is a worker of a setup that `forks`, and is never asked for a case."""
         self._mark, self._timeout = secrets.token_hex(8), options.timeout
         scratch = options.scratch and options.scratch.absolute()  # the worker may change folder
         self._scratch = scratch and scratch / self._mark
@@ -78,6 +78,9 @@ class Worker:
                 if parent
                 else self._start(setup, variables, descriptors, options.log)
             )
+        except WorkerLost:
+            os.close(self._held)
+            raise
         finally:
             for descriptor in (asked, answered, lifeline):
                 os.close(descriptor)

@@ -155,7 +155,8 @@ class Round:
         owners = {_process(task): task for task in reversed(queue.places)}
         if not (missing := [p for p in reversed(owners) if p not in self._workers]):
             return
-        started = dict(zip(missing, self._supply.take([p[0] for p in missing]), strict=True))
+        wanted = [(process[0], self._is_forked(owners[process])) for process in missing]
+        started = dict(zip(missing, self._supply.take(wanted), strict=True))
         self._workers |= {p: worker for p, worker in started.items() if isinstance(worker, Worker)}
         for process, error in started.items():
             if isinstance(error, WorkerLost):
@@ -165,17 +166,18 @@ class Round:
     def _set_up_with(self, task: Task, queue: _Queue) -> list[Task]:
         """The tasks to set up now, when `task` is due.
 
-        Forks of which only the steady timing counts go last, and need not wait for each other.
+        Forks go last, and need not wait for each other.
         """
         new = [other for other, place in queue.places.items() if place.progress is None]
-        if alone := [other for other in (task, *new) if not self._may_share_cores(other)]:
+        if alone := [other for other in (task, *new) if not self._is_forked(other)]:
             return alone[:1]
         together = list({_process(other): other for other in new}.values())
         for other in together:
             queue.places[other].was_set_up_alone = not together[1:]
         return together
 
-    def _may_share_cores(self, task: Task) -> bool:
+    def _is_forked(self, task: Task) -> bool:
+        """Only for a steady timing. A fork's peak memory lacks what only the import touched."""
         return task.setup.forks and (self._only_steady or "only_steady" in task.case.settings)
 
     def _give_turns(self, queue: _Queue, tasks: Sequence[Task]) -> Iterator[Outcome]:

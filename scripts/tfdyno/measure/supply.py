@@ -21,15 +21,18 @@ class Supply:
         self._ready: dict[Setup, list[Worker | WorkerLost]] = defaultdict(list)
         self._parents: dict[Setup, Worker] = {}
 
-    def take(self, setups: Sequence[Setup]) -> list[Worker | WorkerLost]:
-        """A worker that has imported its libraries for each of these, or why there is none."""
+    def take(self, wanted: Sequence[tuple[Setup, bool]]) -> list[Worker | WorkerLost]:
+        """For each setup, a worker that has imported its libraries, or why there is none.
+
+        The second of each pair says whether a fork will do.
+        """
         for setup in [setup for setup, parent in self._parents.items() if parent.has_ended]:
             self._parents.pop(setup).end()
-        needed = Counter(setup for setup in setups if not setup.forks)
-        needed.update({s: 1 for s in setups if s.forks and s not in self._parents})
+        needed = Counter(setup for setup, is_fork in wanted if not is_fork)
+        needed.update({s: 1 for s, is_fork in wanted if is_fork and s not in self._parents})
         ready = Counter({setup: len(workers) for setup, workers in self._ready.items()})
         self._start([*(needed - ready).elements()])
-        return [self._fork(setup) if setup.forks else self._next(setup) for setup in setups]
+        return [self._fork(setup) if is_fork else self._next(setup) for setup, is_fork in wanted]
 
     def end_round(self) -> None:
         while self._parents:
@@ -55,12 +58,12 @@ class Supply:
                 self._ready[setup][-count:] = map(_once_ready, self._ready[setup][-count:])
 
     def _next(self, setup: Setup) -> Worker | WorkerLost:
+        if not self._ready[setup]:  # a parent was lost
+            self._start([setup])
         return self._ready[setup].pop(0)
 
     def _fork(self, setup: Setup) -> Worker | WorkerLost:
         if setup not in self._parents:
-            if not self._ready[setup]:
-                self._start([setup])
             if isinstance(parent := self._next(setup), WorkerLost):
                 return parent
             self._parents[setup] = parent

@@ -20,7 +20,7 @@ class Setup:
     folder: Path | None = None  # its current directory
     cores: int | None = None  # by default all that the caller may use
     name: str = ""  # for messages, where several setups are compared
-    # Whether a round starts it once, and forks its workers from that. Only for a Python worker on
+    # Whether a round may start it once, and fork workers from that. Only for a Python worker on
     # Linux, whose imports start no thread that it needs.
     forks: bool = False
 

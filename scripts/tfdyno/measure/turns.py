@@ -30,10 +30,14 @@ class Line:
             os._exit(0)
         print(text, file=self.answers, flush=True)
 
-    def exchange(self, answer: JsonObject) -> JsonObject:
-        """Ends a turn, and waits for the next. An empty request means that there is none."""
-        self.tell(answer)
+    def next_request(self) -> JsonObject:
+        """Waits for it. An empty one means that there is none."""
         return json.loads(self.requests.readline() or "{}")
+
+    def exchange(self, answer: JsonObject) -> JsonObject:
+        """Ends a turn, and waits for the next."""
+        self.tell(answer)
+        return self.next_request()
 
 
 _open_line: Line | None = None

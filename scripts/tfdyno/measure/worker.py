@@ -21,6 +21,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from select import select
 
 from tfdyno.measure import forks, lifetime, turns
 from tfdyno.measure.cache import DiedBefore
@@ -112,16 +113,19 @@ def main() -> None:
     line = turns.connect(*order["pipes"])
     runner, *data = sys.argv[1:]
     cases = _Cases(runner, Path(*data) if data else None, order["started"])
-    answer: JsonObject = {"progress": 0}
-    if "forks" in order:
-        line.tell(answer)
+    line.tell({"progress": 0})
+    # What comes first decides whether it does cases, or is the parent of those that do.
+    if "forks" in order and order["forks"] in select([order["forks"], line.requests], [], [])[0]:
         asked, answered, lifeline, *locks = forks.serve(order["forks"])
         lifetime.bind_to_caller(lifeline, [asked, answered, *locks])
         lifetime.keep(line)  # or its descriptors would be given out again
         line = turns.connect(asked, answered)
-    while request := line.exchange(answer):
+        line.tell({"progress": 0})
+    request = line.next_request()
+    while request:
         answer = cases.take_turn(Case(**request))
         sys.stdout.flush()  # the caller ends a worker without warning
+        request = line.exchange(answer)
 
 
 if __name__ == "__main__":

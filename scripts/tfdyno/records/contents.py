@@ -64,7 +64,8 @@ def describe(inputs: Inputs, max_record_size: int, sample: int | None = None) ->
     folders = {path.parent for path in files}
     known = stated_in(folders.pop()) if len(folders) == 1 else {}
     is_known = bool(known) and all(known.values())
-    seen, is_whole = _examine(list(by_split.values()), max_record_size, 64 if is_known else sample)
+    each, is_bounded = 64 if is_known else sample, bool(is_known) or sample is None
+    seen, is_whole = _examine(list(by_split.values()), max_record_size, each, is_bounded)
     contents.record_size = seen.size // max(seen.kinds.total(), 1)
     if is_known:
         contents.features = list(filter(None, known.values()))
@@ -87,10 +88,9 @@ def _for_tensorflow(path: Location) -> tuple[str, str]:
 
 
 def _examine(
-    splits: Sequence[Sequence[Location]], max_record_size: int, each: int | None
+    splits: Sequence[Sequence[Location]], max_record_size: int, each: int | None, is_bounded: bool
 ) -> tuple[Sample, bool]:
     """The first records of some files of every split, and whether those are all there are."""
-    is_bounded = each is None or each <= 64
     steps = [-(-len(files) // _FILES_SAMPLED) if is_bounded else 1 for files in splits]
     chosen = [path for files, step in zip(splits, steps, strict=True) for path in files[::step]]
     seen, is_whole = Sample(), max(steps) == 1

@@ -237,7 +237,7 @@ def _judged(device: str, name: str, evidence: Sequence[Evidence]) -> Judged:
         verdict, state = Health.OPEN, "may be slow"
         texts.append("Measure it again on an idle machine, with --again.")
     elif any(not e.is_of_hardware and e.verdict == Health.OPEN for e in evidence):
-        verdict, name, state = Health.OPEN, f"{name}'s software", "does not get all out of it"
+        verdict, state = Health.OPEN, "is not fully used"
     elif any(e.is_of_hardware for e in good):
         verdict, state = Health.GOOD, "looks healthy"
     else:

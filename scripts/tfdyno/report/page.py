@@ -50,7 +50,8 @@ def render(contents: Contents) -> str:
 
 def _prose(text: str) -> Markup:
     """Messages mark code with backticks, for the terminal."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(escaped(text, keep="\n\t"))))
+    safe = str(escape(escaped(text, keep="\n\t")))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", safe))
 
 
 def _without_controls(value: object) -> object:

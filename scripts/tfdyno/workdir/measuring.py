@@ -77,7 +77,8 @@ class Job:
 def run_job(job: Job, progress: Progress) -> list[Measurement]:
     """Returns a finished measurement for every case."""
     study, parent = job.study, job.scratch_parent or (job.data and job.data.parent)
-    seen = fingerprints.of_job(study, job.data_description, parent or Path(), job.python)
+    on_disk = study.scratch_parent(job.settings) or parent or Path()
+    seen = fingerprints.of_job(study, job.data_description, on_disk, job.python)
     measurements = [_kept_or_begun(job, case, seen, progress) for case in job.cases]
     if job.needs_a_free_gpu:
         _skip_if_in_use(job, [m for m in measurements if m.status == PENDING], progress)
@@ -98,7 +99,7 @@ def run_job(job: Job, progress: Progress) -> list[Measurement]:
 def _scratch(job: Job, parent: Path | None) -> Path:
     if named := job.study.scratch_parent(job.settings):
         # Other runs and nodes may use that folder too. This job's next run clears what is left.
-        return named / f"{SCRATCH_NAME}-{digest(str(job.store.folder.resolve()))}"
+        return named / f"{SCRATCH_NAME}-{digest([node_name(), str(job.store.folder.resolve())])}"
     return (parent or job.store.folder) / SCRATCH_NAME
 
 

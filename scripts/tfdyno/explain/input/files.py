@@ -20,6 +20,7 @@ from tfdyno.machine.cold_reads import MOST_FILES, ColdFiles
 from tfdyno.machine.hardware import read_system_file
 from tfdyno.probe.tfdata.stages import Dataset
 from tfdyno.training import devices, iterators
+from tfdyno.util.files import SCRATCH_NAME
 
 _OPEN_FILES = Path("/proc/self/fd")
 _WATCH_SECONDS, _GLANCE = 0.4, 0.0002
@@ -28,6 +29,7 @@ _MOST_BYTES = 256_000_000
 _NO_DATA = ("/proc/", "/sys/", "/dev/", "/usr/lib", "/etc/", f"{sys.prefix}/lib")
 
 
+@cache  # for this worker only, since a script may make its files anew in each
 def read_by(dataset: Dataset) -> tuple[list[str], float]:
     """Files that it was seen to read, with others like them, and the bytes read for an element.
 
@@ -84,7 +86,7 @@ def _open_for_reading() -> Iterator[Path]:
             if not link.lstat().st_mode & stat.S_IWUSR:
                 path = link.readlink()
                 is_code = path.suffix in (".py", ".pyc") or str(path).startswith(_NO_DATA)
-                if not is_code and path.is_file():
+                if not (is_code or SCRATCH_NAME in path.parts) and path.is_file():
                     yield path
 
 

@@ -38,6 +38,11 @@ def _findings(everything: Results) -> Iterator[Finding]:
     if shards := _fastest(rows, SHARDS):
         yield Finding(f"Shards are read cold at {_feeds(shards)}.{_beside(shards, everything)}")
     yield from _against_small_files(rows)
+    if any(row.typical("is_remote") for row in rows):
+        yield Finding(
+            "Linux does not count what this file system fetches, so a cache of its own may have "
+            "served the reads. A disk.size above the memory rules that out."
+        )
     skipped = (row.measurement for row in rows if row.measurement.status == SKIPPED)
     yield from (Finding(f"Left out: {why}.") for why in dict.fromkeys(m.reason for m in skipped))
 
@@ -81,19 +86,19 @@ def _against_small_files(rows: Results) -> Iterator[Finding]:
             if ratio.low and not ratio.differs_from_one:
                 against = "shards are not clearly faster or slower"
             files = formatting.figure(_examples(small))
-            clauses.append(f"With {_readers(small)} it reads {files} a second, and {against}.")
+            clauses.append(f"With {_readers(small)}, {files} come a second, and {against}.")
             size = formatting.size(small.typical("example_bytes"))
     if clauses:
-        yield Finding(" ".join([f"Files of {size} each, such as photos:", *clauses]))
+        yield Finding(" ".join([f"The small files have {size} each, as photos might.", *clauses]))
 
 
 def _worth_packing(own: Result, shards: Result | None) -> Iterator[Finding]:
-    is_small = not own.typical("is_packed")
+    has_images = (own.typical("image_share") or 0) > 0.5
     lead = clear_lead(own, shards)
-    if is_small and lead and lead.faster is shards and lead.ratio.value > _WORTH_PACKING:
+    if has_images and lead and lead.faster is shards and lead.ratio.value > _WORTH_PACKING:
         yield Finding(
             f"This disk reads shards {as_fast(lead, ' as your files')}, when neither is cached. "
-            "If they are images, pack them:",
+            "To pack your images into shards:",
             may_lead=True,
             code=shlex.join(["tfdyno", "pack", own.case.settings["folder"], "--output", "shards"]),
             gain=lead.ratio.value,
@@ -108,8 +113,8 @@ SECTION = Section(
     title="Disk",
     introduction=lambda results: (
         "Files are dropped from the page cache and then read, with no decoding: large shards, and "
-        "many small files. Direct reads bypass that cache, and are the ceiling. A drive's own "
-        "cache, a server's and a virtual machine's host's may still help."
+        "many small files. Direct reads bypass that cache, and are the ceiling unless another way "
+        "beats them. A drive's own cache, a server's and a virtual machine's host's may still help."
     ),
     chart_title=lambda case: "Reading cold",
     highlighted=(SHARDS,),

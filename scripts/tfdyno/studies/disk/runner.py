@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
+from mimetypes import guess_type
 from pathlib import Path
 from statistics import fmean
 
@@ -19,6 +20,7 @@ from tfdyno.util.errors import Skipped, TfdynoError
 from tfdyno.util.units import format_size
 
 _WRITTEN_AT_ONCE = 4 << 20
+_LEAST_DATA = 2_000_000  # bytes; less is a few notes or scripts, and no data set
 _LARGEST_EXAMPLE = 50_000_000  # bytes. A larger file is some container of examples
 
 
@@ -27,8 +29,9 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
     settings, values = case.settings, dict[str, list[float]]()
     if case.variant == OWN_FILES:
         files = list(map(Path, cached("own files", lambda: _names_in(settings["folder"]))))
-        example_bytes, is_packed = cached("own examples", lambda: _examples_in(files))
-        values["is_packed"] = [float(is_packed)]
+        example_bytes = cached("own examples", lambda: _bytes_an_example(files))
+        images = sum((guess_type(path.name)[0] or "").startswith("image/") for path in files)
+        values["image_share"] = [images / len(files)]
     elif "folder" in settings and not os.access(settings["folder"], os.W_OK):
         raise Skipped("disk.folder is read-only, so only its own files were read")
     elif case.variant == SMALL_FILES:
@@ -51,6 +54,7 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
         raise
     timings = {"steady": [seconds * settings["bytes"] for seconds in steady]}
     values |= {"example_bytes": [float(example_bytes)]} if example_bytes else {}
+    values["is_remote"] = [float(cold.is_remote)]
     return Replicate(timings, settings["bytes"] / 1e6, "MB/s", "cpu", values)
 
 
@@ -75,8 +79,9 @@ def _written(folder: Path, count: int, size: int) -> list[Path]:
 
 
 def _names_in(folder: str) -> list[str]:
-    if not (names := sorted(islice(_files_below(folder), MOST_FILES))):
-        raise Skipped("disk.folder holds no files of its own")
+    names = sorted(islice(_files_below(folder), MOST_FILES))
+    if sum(Path(name).stat().st_size for name in names) < _LEAST_DATA:
+        raise Skipped(f"disk.folder holds under {format_size(_LEAST_DATA)} of its own to read")
     return names
 
 
@@ -85,12 +90,12 @@ def _files_below(folder: str) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            if path.is_file() and os.access(path, os.R_OK) and path.stat().st_size:
+            if os.access(path, os.R_OK) and path.is_file() and path.stat().st_size:
                 yield str(path)
 
 
-def _examples_in(files: list[Path]) -> tuple[float | None, bool]:
-    """An example's bytes, unless they cannot be told, and whether a file holds many examples."""
+def _bytes_an_example(files: list[Path]) -> float | None:
+    """A record, if they are TFRecords, or else a file. None where that cannot be told."""
     from tfdyno.records.reader import compression_of, read_blocks
 
     sizes = {path: path.stat().st_size for path in files}
@@ -98,6 +103,5 @@ def _examples_in(files: list[Path]) -> tuple[float | None, bool]:
     try:
         block = next(read_blocks(largest))
     except (TfdynoError, StopIteration):
-        is_packed = sizes[largest] > _LARGEST_EXAMPLE
-        return None if is_packed else fmean(sizes.values()), is_packed
-    return block.size / len(block) if compression_of(largest) == "none" else None, True
+        return fmean(sizes.values()) if sizes[largest] <= _LARGEST_EXAMPLE else None
+    return block.size / len(block) if compression_of(largest) == "none" else None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -35,27 +36,34 @@ def _arrays(size: int) -> np.ndarray:
 
 def on_the_host(case: Case[Options]) -> Trial:
     """Times the fastest of our copies in the host's memory, on one core or on all."""
-    import numba  # which a GPU's job lacks
+    source, target = _arrays(case.settings["bytes"])
+    threads = 1 if case.variant == ONE_CORE else usable_cores()
+    shares = [np.array_split(array, threads) for array in (target, source)]
+    ways: list[Callable[[], object]] = [lambda: list(_threads().map(np.copyto, *shares))]
+    ways += _compiled_copies(source, target, threads) if find_spec("numba") else []
+
+    chosen = ways[cached([case.key], lambda: ways.index(fastest(ways, time_call, _TRIAL_SECONDS)))]
+    target[:, 0] = 0
+    first = time_call(chosen)
+    _require(np.array_equal(target[:, 0], source[:, 0]))
+    slices = yield from repeat(lambda: time_call(chosen), Budget.of(case))
+    timings, values = {"first": [first]} | slices.timings(), {"cache": [float(last_cache_bytes())]}
+    return Replicate(timings, 2 * source.nbytes / 1e9, "GB/s", "cpu", values)
+
+
+def _compiled_copies(
+    source: np.ndarray, target: np.ndarray, threads: int
+) -> list[Callable[[], object]]:
+    """Those of the kernel study. A Python that is given to `versus` may lack Numba."""
+    import numba
 
     from tfdyno.kernels.copies import COPIES
 
-    source, target = _arrays(case.settings["bytes"])
-    threads = 1 if case.variant == ONE_CORE else numba.config.NUMBA_NUM_THREADS
-    shares = [np.array_split(array, threads) for array in (target, source)]
-    ways: list[Callable[[], object]] = [lambda: list(_threads().map(np.copyto, *shares))]
-    ways += (partial(copy, source, target) for copy in COPIES[1:])
+    def run(copy: Callable[[np.ndarray, np.ndarray], object]) -> None:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        copy(source, target)
 
-    def timed(way: Callable[[], object]) -> float:
-        numba.set_num_threads(threads)
-        return time_call(way)
-
-    chosen = ways[cached([case.key], lambda: ways.index(fastest(ways, timed, _TRIAL_SECONDS)))]
-    target[:, 0] = 0
-    first = timed(chosen)
-    _require(np.array_equal(target[:, 0], source[:, 0]))
-    slices = yield from repeat(lambda: timed(chosen), Budget.of(case))
-    timings, values = {"first": [first]} | slices.timings(), {"cache": [float(last_cache_bytes())]}
-    return Replicate(timings, 2 * source.nbytes / 1e9, "GB/s", "cpu", values)
+    return [partial(run, copy) for copy in COPIES[1:]]
 
 
 def on_the_device(case: Case[Options], library: Library) -> Trial:

@@ -72,7 +72,7 @@ def _apply_tuning(case: Case[Options]) -> dict[str, list[float]]:
 def _require_other_onednn(case: Case[Options]) -> None:
     """The default is known once a plain case of the job has begun, so this is asked twice."""
     if (wanted := case.settings.get("onednn")) and known(_USUAL_ONEDNN) == (wanted == "on"):
-        raise Skipped(f"oneDNN is {wanted} by default here, so the plain row measures that")
+        raise Skipped(f"oneDNN is already {wanted} here, so the plain row measures that")
 
 
 def _require_portable(case: Case[Options], data: Path | None) -> None:

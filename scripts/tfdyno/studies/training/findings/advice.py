@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tfdyno.measure.cases import Case
 from tfdyno.results import formatting
 from tfdyno.results.selection import Lead, clear_lead, counterpart
 from tfdyno.results.summaries import Result
@@ -40,14 +41,24 @@ def _own_params(lead: Lead) -> str:
 
 def faster_device(results: Results, headline: Result) -> Iterator[Finding]:
     on_cpu = _nearest(results, headline, device="cpu")
-    if on_cpu is not headline and (lead := clear_lead(headline, on_cpu)):
+    if on_cpu is headline or not (lead := clear_lead(headline, on_cpu)):
+        return
+    if lead.faster is on_cpu:  # which is advice only if it beats what the GPU does by default
+        usual = _nearest(results, headline, variant=_default_mode(results, headline))
+        lead = clear_lead(lead.faster, usual or headline)
+    if lead:
         faster, slower = lead.faster.case.device.upper(), lead.slower.case.device.upper()
         yield _finding(
             lead,
             f"The {faster} trains the {names.with_backend(headline.case)} "
             f"{as_fast(lead, f' as the {slower}')}{_own_params(lead)}.",
-            'with keras.device("cpu"):  # around building, compile and fit' * (faster == "CPU"),
+            "export CUDA_VISIBLE_DEVICES=-1" * (faster == "CPU"),
         )
+
+
+def _line_for_mode(case: Case) -> str:
+    mode = "xla" if (case.backend, case.variant) == ("torch", "graph") else case.variant
+    return f"model.compile(..., {_MODE_ARGUMENTS[mode]})"
 
 
 def _default_mode(results: Results, headline: Result) -> str:
@@ -63,16 +74,15 @@ def faster_modes(results: Results, headline: Result) -> Iterator[Finding]:
     for mode in ("eager",) if headline.case.backend else ("eager", "xla"):
         if lead := clear_lead(headline, _nearest(results, headline, variant=mode)):
             faster, slower = lead.faster.case, lead.slower.case
-            argument = _MODE_ARGUMENTS["xla" if faster.backend == "torch" else faster.variant]
             text = (
                 f"On the {faster.device.upper()}, {faster.variant} mode trains the "
                 f"{names.with_backend(faster)} {as_fast(lead, f' as {slower.variant} mode')}"
                 f"{_own_params(lead)}."
             )
+            text += " That is Keras's default." * (faster.variant == default)
             if steps := payoff.payoff_steps(lead.faster):
                 text += f" Compiling is repaid after {counted(steps, 'step')}."
-            text += " It is Keras's default." * (faster.variant == default)
-            code = f"model.compile(..., {argument})" * (slower.variant == default)
+            code = _line_for_mode(faster) * (slower.variant == default)
             yield _finding(lead, text, code)
 
 
@@ -123,7 +133,10 @@ def faster_backend(results: Results, headline: Result) -> Iterator[Finding]:
         )
         text = f"On the {case.device.upper()}, {faster} trains the {names.model(case)} "
         text += f"{as_fast(lead, f' as {slower}')}."
-        yield _finding(lead, text, f"export KERAS_BACKEND={case.backend}" * (lead.faster is ours))
+        code = f"export KERAS_BACKEND={case.backend}"
+        if ours.case.variant != _default_mode(results, ours):
+            code += f"\n{_line_for_mode(ours.case)}"
+        yield _finding(lead, text, code * (lead.faster is ours))
 
 
 def tuned_settings(results: Results) -> Iterator[Finding]:
@@ -141,15 +154,24 @@ def tuned_settings(results: Results) -> Iterator[Finding]:
                 text += " Check your accuracy with it." * (change[0] == "precision")
                 yield Finding(text, True, tuning.line_for(*change), _gain(won[0]))
             else:
-                no_gain.append(f"{_setting(change)}, {_gains(rows)}")
+                no_gain.append(f"{_setting(change)} for {_gains(rows)}")
         if no_gain and len(no_gain) < len(tried):
-            yield Finding(f"No clear gain on the {device.upper()} from: {'; '.join(no_gain)}.")
+            yield Finding(
+                f"No clear gain on the {device.upper()} from {'; or from '.join(no_gain)}."
+            )
         elif no_gain:
             yield Finding(
-                f"For training on the {device.upper()}, keep the defaults: they are the best of "
-                f"what was tried. No clear gain came from: {'; '.join(no_gain)}.",
+                f"For training on the {device.upper()}, keep {_present(results)}: nothing that was "
+                f"tried is better. No clear gain came from {'; or from '.join(no_gain)}.",
                 may_lead=True,
             )
+
+
+def _present(results: Results) -> str:
+    """The plain rows have the user's own variable, if it is set."""
+    seen = (result.measurement.fingerprint.get("variables", {}) for result in results)
+    own = next(filter(None, (known.get(tuning.ONEDNN_VARIABLE) for known in seen)), None)
+    return f"{tuning.ONEDNN_VARIABLE}={own} and the other defaults" if own else "the defaults"
 
 
 def _is_tuned(result: Result) -> bool:

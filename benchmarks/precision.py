@@ -32,6 +32,7 @@ def describe(directory: Path, seconds: float) -> pd.DataFrame:
     rows = results.load(directory).dropna(subset="speedup").set_index("case")
     widths = (rows.speedup_high - rows.speedup_low) / 2 / rows.speedup
     print(f"{directory}: {seconds:.0f} s, {steady / seconds:.0%} of it in steady timing")
+    print(f"  all {widths.count()} rows: median half-width of speedup {widths.median():.1%}")
     for study, width in widths.groupby(rows.study).median().items():
         print(f"  {study}: median half-width of speedup {width:.1%}")
     return rows

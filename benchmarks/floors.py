@@ -1,0 +1,62 @@
+"""What the tuned filter and the tuned spectrum must spend, whatever their memory traffic costs."""
+
+import os
+from collections.abc import Callable
+from statistics import median
+
+import numba
+import numpy as np
+
+from tfdyno.kernels import cpu_rows
+from tfdyno.measure.timing import time_call
+from tfdyno.results.formatting import duration
+
+_CALLS = 2000
+
+
+def typical(call: Callable[[], object], count: int = _CALLS) -> float:
+    return median(time_call(call) for _ in range(count))
+
+
+@numba.njit
+def _filter_again_and_again(x: np.ndarray, out: np.ndarray, height: int, width: int) -> None:
+    for _ in range(_CALLS):
+        cpu_rows.smooth_band(x, out, 1, height - 1, height, width, False)
+
+
+def filter_floor() -> None:
+    threads, (height, width) = numba.config.NUMBA_NUM_THREADS, (14, 256)  # in the first cache
+    x, out = np.random.default_rng(0).random((2, height, width), np.float32)
+    rows = typical(lambda: _filter_again_and_again(x.ravel(), out.ravel(), height, width), 20)
+    a_pixel = rows / _CALLS / (height - 2) / width
+    waking = typical(lambda: cpu_rows.smooth_bands(x[:3], out[:3], threads, False), 100 * _CALLS)
+    for side in (256, 2048):
+        print(
+            f"filter at {side}²: {duration(side**2 * a_pixel / threads)} of arithmetic on each of "
+            f"{threads} threads, and {duration(waking)} to wake them"
+        )
+
+
+def spectrum_floor() -> None:
+    import tensorflow as tf
+
+    from tfdyno.studies.pipeline import functions, snippets
+    from tfdyno.training.iterators import Passes
+
+    rows = np.random.default_rng(0).random((1000, 10_000), np.float32)
+    code = snippets.for_map("tuned", {"shape": [10_000], "rows": 1000}, os.cpu_count() or 1)
+    for name, some, function in (
+        ("a pass of one row", rows[:1], functions.spectrum),
+        ("a pass of 1,000 rows with no function", rows, tf.identity),
+        ("the whole pass", rows, functions.spectrum),
+    ):
+        dataset = tf.data.Dataset.from_tensor_slices(some)
+        passes = Passes(snippets.run(code, tf=tf, dataset=dataset, function=function))
+        print(f"spectrum, {name}: {duration(median(passes.time_one(list) for _ in range(40)))}")
+    call, whole = tf.function(functions.spectrum), tf.constant(rows)
+    print(f"spectrum, one batched call: {duration(typical(lambda: call(whole), 40))}")
+
+
+if __name__ == "__main__":
+    filter_floor()
+    spectrum_floor()

@@ -9,10 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -24,6 +25,7 @@ from tfdyno.util.files import SCRATCH_NAME
 
 _OPEN_FILES = Path("/proc/self/fd")
 _WATCH_SECONDS, _GLANCE = 0.4, 0.0002
+_MOST_TRIES = 4
 _LEAST_BYTES = 16  # an element; less is no data, but the system's own files
 _MOST_BYTES = 256_000_000
 _NO_DATA = ("/proc/", "/sys/", "/dev/", "/usr/lib", "/etc/", f"{sys.prefix}/lib")
@@ -35,24 +37,42 @@ def read_by(dataset: Dataset) -> tuple[list[str], float]:
 
     It looks at the open files, since TensorFlow, h5py and Python each open them in their own way.
     """
-    seen: set[Path] = set()
-    done = threading.Event()
-
-    def watch() -> None:
-        while not done.wait(_GLANCE):
-            seen.update(_open_for_reading())
-
     if not _OPEN_FILES.is_dir():
         return [], 0
-    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    for _ in range(_MOST_TRIES):  # on a busy machine, every glance may miss a small file
+        with _watching() as opened:
+            each = _bytes_an_element(dataset)
+        if each < _LEAST_BYTES:
+            break
+        if seen := set(filter(_is_data, opened)):
+            return sorted(map(str, islice(_with_their_like(seen), MOST_FILES))), each
+    return [], 0
+
+
+@contextmanager
+def _watching() -> Iterator[set[Path]]:
+    """The files that are open for reading meanwhile."""
+    opened: set[Path] = set()
+    done = threading.Event()
+
+    def glance() -> None:
+        while not done.wait(_GLANCE):
+            opened.update(_open_for_reading())
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        # A glance needs Python's lock, so it seldom falls between Python's own open and close.
+        if event == "open" and not done.is_set():
+            name, _, flags = arguments
+            if not (isinstance(name, int) or flags & os.O_ACCMODE):
+                opened.add(Path(os.fsdecode(name)).absolute())
+
+    sys.addaudithook(hear)
+    (watcher := threading.Thread(target=glance, daemon=True)).start()
     try:
-        each = _bytes_an_element(dataset)
+        yield opened
     finally:
         done.set()
         watcher.join()
-    if each < _LEAST_BYTES:
-        return [], 0
-    return sorted(map(str, islice(_with_their_like(seen), MOST_FILES))), each
 
 
 @cache
@@ -84,10 +104,14 @@ def _open_for_reading() -> Iterator[Path]:
     for link in _OPEN_FILES.iterdir():
         with suppress(OSError):  # it has been closed meanwhile
             if not link.lstat().st_mode & stat.S_IWUSR:
-                path = link.readlink()
-                is_code = path.suffix in (".py", ".pyc") or str(path).startswith(_NO_DATA)
-                if not (is_code or SCRATCH_NAME in path.parts) and path.is_file():
-                    yield path
+                yield link.readlink()
+
+
+def _is_data(path: Path) -> bool:
+    is_code = path.suffix in (".py", ".pyc") or str(path).startswith(_NO_DATA)
+    return (
+        not (is_code or SCRATCH_NAME in path.parts) and os.access(path, os.R_OK) and path.is_file()
+    )
 
 
 def _with_their_like(seen: set[Path]) -> Iterator[Path]:

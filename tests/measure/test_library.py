@@ -2,6 +2,7 @@
 
 from tfdyno.measure import commands, rounds
 from tfdyno.measure.precision import Goal
+from tfdyno.measure.progress import Progress
 from tfdyno.measure.tasks import Setup, Task
 
 
@@ -36,3 +37,10 @@ def test_uncounted_seconds_leave_time_for_further_rounds():
     for uncounted, expected in ((0, 1), (1000, 2)):
         goal = Goal(rounds=2, most_seconds=0.01, uncounted=lambda replicate, s=uncounted: s)
         assert len(rounds.measure([task], goal)[task].replicates) == expected
+
+
+def test_the_time_left_counts_the_whole_work_only_for_whole_rounds():
+    setup, lines = Setup.of_runner("tfdyno.measure.commands"), []
+    task = Task(commands.case(["true"], 0.01), setup, expected_seconds=1800, steady_seconds=60)
+    rounds.measure([task], Goal(rounds=3, whole_rounds=1), progress=Progress("toy", lines.append))
+    assert lines[0].endswith("about 32 min left")

@@ -20,7 +20,7 @@ _streamed_span = span_smoother(streaming=True)
 @cached()
 def is_simple(x: np.ndarray, out: np.ndarray) -> bool:
     """Whether they have one shape with an interior, and lie apart. Python takes longer to tell."""
-    distance = abs(np.int64(x.ctypes.data) - np.int64(out.ctypes.data))
+    distance: Any = abs(np.int64(x.ctypes.data) - np.int64(out.ctypes.data))
     return (
         x.shape == out.shape and distance >= x.nbytes and min(x.shape[-2], x.shape[-1], x.size) >= 3
     )

@@ -61,7 +61,7 @@ def _smooth_across_rows(x: np.ndarray, out: np.ndarray, done: int, stop: int, wi
 
     It goes on from a row that is done, and returns the first one before `stop` that is not.
     """
-    row = np.int64(done)
+    row: Any = np.int64(done)
     at: Any = (row + 1) * width
     at -= (at + np.int64(out.ctypes.data % LINE_BYTES) // 4) % LANES
     length = -(-width // LANES) * LANES

@@ -104,6 +104,10 @@ class _Rounds:
                 series.status = OK
                 self.on_change(task, series)
 
+    def _expected(self, task: Task, number: int) -> float:
+        is_steady = number > self.goal.whole_rounds and task.steady_seconds
+        return task.steady_seconds if is_steady else task.expected_seconds
+
     def _wanted(self, task: Task) -> int:
         return 1 if task.is_measured_once else self.goal.rounds
 
@@ -132,13 +136,17 @@ class _Rounds:
         """Returns the tasks whose timings it dropped, because they included a compiler's work."""
         if not due:
             return []
-        work_left = sum(task.expected_seconds * max(1, self._owed(task)) for task in due)
+        work_left = sum(
+            self._expected(task, number + later)
+            for task in due
+            for later in range(max(1, self._owed(task)))
+        )
         cases = len({task.case.key for task in due})
         self.progress.begin_round(number, self.goal.rounds, cases, work_left)
         reached = dict.fromkeys(due, 0.0)
 
         def note(task: Task, progress: float) -> None:
-            self.progress.advance(task.expected_seconds * (progress - reached[task]))
+            self.progress.advance(self._expected(task, number) * (progress - reached[task]))
             reached[task] = progress
 
         options = self.options

@@ -50,6 +50,7 @@ class Task:
     reference: "Task | None" = None  # extra rounds narrow the ratio to this task of its group
     is_measured_once: bool = False  # in the last round
     expected_seconds: float = 1  # of one replicate with its set-up, to estimate the time left
+    steady_seconds: float = 0  # the same where only the steady timing is taken, if that is less
     phase: int = 0  # it begins once those of its group in a lower one are done
 
 

@@ -74,6 +74,7 @@ class Measuring:
                 task_of(*reference) if reference in pending and reference != (setup, key) else None,
                 study.is_measured_once(case),
                 study.replicate_seconds(case),
+                study.steady_seconds(case),
                 study.phase_of(case),
             )
 

@@ -128,6 +128,12 @@ class Study(Generic[Settings]):
             libraries=other.libraries,
         )
 
+    def steady_seconds(self, case: Case) -> float:
+        """`replicate_seconds` in a round that takes only the steady timing."""
+        return self.replicate_seconds(
+            replace(case, settings={**case.settings, "only_steady": True})
+        )
+
     @property
     def declaration(self) -> Declaration:
         others = (name for other in self.backends.values() for name in other.main_libraries)

@@ -128,8 +128,10 @@ def to_measure(planned: Sequence[StudyJob], lookup: Lookup) -> dict[Case, str]:
 def expected_seconds(job: StudyJob, lookup: Lookup) -> float:
     cases = (case for case, reason in to_measure([job], lookup).items() if reason)
     study, rounds = STUDY_PARTS[job.study], job.conditions.replicates
+    later = study.steady_seconds if job.conditions.extra_replicates else study.replicate_seconds
     return sum(
-        study.replicate_seconds(case) * (1 if study.is_measured_once(case) else rounds)
+        study.replicate_seconds(case)
+        + later(case) * (rounds - 1) * (not study.is_measured_once(case))
         for case in cases
     )
 

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
 import numba
 import numpy as np
 
 from tfdyno.kernels import cpu_rows
+from tfdyno.kernels.copies import COPIES
 from tfdyno.measure.timing import time_call
 from tfdyno.results.formatting import duration
 
@@ -21,19 +23,22 @@ def typical(call: Callable[[], object], count: int = _CALLS) -> float:
 @numba.njit
 def _filter_again_and_again(x: np.ndarray, out: np.ndarray, height: int, width: int) -> None:
     for _ in range(_CALLS):
-        cpu_rows.smooth_band(x, out, 1, height - 1, height, width, False)
+        for row in range(2, height - 2, cpu_rows._GROUP):
+            cpu_rows._cached_group(x, out, row * width, (row + 1) * width, width)
 
 
 def filter_floor() -> None:
-    threads, (height, width) = numba.config.NUMBA_NUM_THREADS, (14, 256)  # in the first cache
+    threads, (height, width) = numba.config.NUMBA_NUM_THREADS, (12, 256)  # in the first cache
     x, out = np.random.default_rng(0).random((2, height, width), np.float32)
     rows = typical(lambda: _filter_again_and_again(x.ravel(), out.ravel(), height, width), 20)
-    a_pixel = rows / _CALLS / (height - 2) / width
+    a_pixel = rows / _CALLS / (height - 4) / width
     waking = typical(lambda: cpu_rows.smooth_bands(x[:3], out[:3], threads, False), 100 * _CALLS)
     for side in (256, 2048):
+        source, target = np.ones((2, side, side), np.float32)
+        copy = min(typical(partial(way, source, target), 300) for way in COPIES)
         print(
             f"filter at {side}²: {duration(side**2 * a_pixel / threads)} of arithmetic on each of "
-            f"{threads} threads, and {duration(waking)} to wake them"
+            f"{threads} threads, and {duration(waking)} to wake them; a copy takes {duration(copy)}"
         )
 
 

@@ -92,15 +92,20 @@ class ColdFiles:
         _drop(pieces)
         ends = [len(pieces) * at // len(buffers) for at in range(len(buffers) + 1)]
         shares = [pieces[start:stop] for start, stop in zip(ends, ends[1:])]
-        before, started = resource.getrusage(resource.RUSAGE_SELF).ru_inblock, time.perf_counter()
+        before, started = bytes_from_disk(), time.perf_counter()
         list(threads.map(_read, shares, buffers, [direct] * len(shares)))
         took = time.perf_counter() - started
-        fetched = _BLOCK * (resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before)
+        fetched = bytes_from_disk() - before
         is_cold = fetched >= _MOSTLY * sum(piece.size for piece in pieces)
         if not (is_cold or self.is_remote):
             kind = self._storage.partition(" ")[0] or "the file system"
             raise Skipped(f"{kind} served the files from memory, so no disk could be timed")
         return took
+
+
+def bytes_from_disk() -> int:
+    """What this process has fetched from a drive so far, rather than from the page cache."""
+    return _BLOCK * resource.getrusage(resource.RUSAGE_SELF).ru_inblock
 
 
 def _buffer(size: int) -> mmap.mmap:

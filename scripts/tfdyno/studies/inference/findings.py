@@ -29,11 +29,11 @@ def _derive(result: Result, settings: JsonObject) -> dict[str, float | None]:
     }
 
 
-def _best(results: Results, predict: Result) -> Result:
+def _best(ways: Results) -> Result:
     """The plainest way that no later one clearly beats."""
-    best = predict
-    for other in filter(None, (counterpart(results, predict, variant=way) for way in _WAYS)):
-        lead = clear_lead(other, best) if other is not best else None
+    best, *others = ways
+    for other in others:
+        lead = clear_lead(other, best)
         if lead and lead.faster is other and lead.ratio.value > _WORTH_A_CHANGE:
             best = other
     return best
@@ -41,11 +41,11 @@ def _best(results: Results, predict: Result) -> Result:
 
 def _findings(results: Results) -> Iterator[Finding]:
     for predict in select(results, variant=PREDICT):
-        case, best = predict.case, _best(results, predict)
+        ways = list(filter(None, (counterpart(results, predict, variant=way) for way in _WAYS)))
+        case, best = predict.case, _best(ways)
         subject = f"the {names.model(case)} on the {case.device.upper()}"
         is_single = case.size == "1"
         if is_single:
-            ways = filter(None, (counterpart(results, predict, variant=way) for way in _WAYS))
             yield Finding(f"One example through {subject} takes: {'; '.join(map(_latency, ways))}.")
         if best is predict or not (lead := clear_lead(best, predict)):
             continue

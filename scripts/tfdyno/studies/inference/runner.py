@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdyno.datasets.manifest import Manifest
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.measure.timing import Budget, Trial, repeat, time_call
 from tfdyno.studies.inference import LATENCY, PREDICT, Options
-from tfdyno.studies.training import IMAGENET, RESNET50, load
+from tfdyno.studies.training import load
 from tfdyno.training import checks, devices, metal, models, own_code
 from tfdyno.training.tensorflow_checks import checking_inference
 
@@ -32,10 +31,7 @@ def _model(name: str, shape: tuple[int, ...], classes: int, seed: int, device: s
 def measure(case: Case[Options], data: Path | None) -> Trial:
     assert data
     load.BACKEND.require_mode(case.variant, case.device)
-    settings, manifest = case.settings, Manifest.load(data)
-    shape, classes = (tuple(manifest.shape), manifest.classes)
-    if case.workload == RESNET50:
-        shape, classes = IMAGENET
+    settings, (shape, classes) = case.settings, load.shape_and_classes(case, data)
     with own_code.blaming(settings["model"] if "digest" in settings else None):
         device = devices.find(case.device)
         model = _model(settings["model"], shape, classes, settings["seed"], device)

@@ -1,6 +1,5 @@
 """Ways to read and parse TFRecords, from one file record by record to the tuned pipeline."""
 
-import resource
 import time
 from collections import deque
 from itertools import islice
@@ -11,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdyno import records
+from tfdyno.machine.cold_reads import bytes_from_disk
 from tfdyno.measure import lifetime
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.measure.timing import Budget, Trial, repeat, time_call
@@ -21,8 +21,6 @@ from tfdyno.training import pipelines
 from tfdyno.training.iterators import Passes
 from tfdyno.util.errors import TfdynoError
 from tfdyno.util.files import scratch_folder
-
-_DISK_BLOCK = 512
 
 
 def write_shards(folder: Path, payloads: list[bytes], shards: int, compression: str) -> list[Path]:
@@ -65,25 +63,25 @@ def measure(case: Case[Options], data: Path) -> Trial:
         lifetime.keep(endless)
         count = steps * settings["batch_size"]
 
-    blocks_read = 0
+    fetched = 0
 
     def take(batches: int) -> None:
         if case.variant == "training":
             deque(islice(endless, batches), 0)
 
     def timed_pass() -> float:
-        nonlocal blocks_read
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+        nonlocal fetched
+        before = bytes_from_disk()
         if case.variant == "training":
             seconds = time_call(lambda: take(steps))
         else:
             seconds = passes.time_one(deque(maxlen=0).extend)
-        blocks_read += resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before
+        fetched += bytes_from_disk() - before
         return seconds
 
     slices = yield from repeat(timed_pass, Budget.of(case), lambda: take(pipelines.PREFETCHED))
     size = max(1, sum(path.stat().st_size for path in files))
-    values = {"disk_share": [_DISK_BLOCK * blocks_read / size], "parsed": [float(source.is_parsed)]}
+    values = {"disk_share": [fetched / size], "parsed": [float(source.is_parsed)]}
     timings = {"first": [building + first]} | slices.timings()
     return Replicate(timings, count, "examples/s", "cpu", values)
 

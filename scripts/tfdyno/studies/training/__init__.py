@@ -26,7 +26,7 @@ from tfdyno.studies.training.settings import TrainingSettings
 from tfdyno.util.errors import BadRequest
 
 CLASSIC, RESNET50 = "classic", "resnet50"
-IMAGENET = (224, 224, 3), 1000  # the shape, and the classes
+MNIST, IMAGENET = ((28, 28, 1), 10), ((224, 224, 3), 1000)  # the shape, and the classes
 ARITHMETIC = "arithmetic"  # the kind of note that names the precision that the hardware used
 # Each back end's usual compiled mode. On JAX and PyTorch it stands for both `graph` and `xla`.
 COMPILED_MODE = {"": "graph", "jax": "xla", "torch": "graph"}

@@ -10,18 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from tfdyno.datasets.manifest import Manifest
 from tfdyno.machine import hardware
 from tfdyno.measure import turns
 from tfdyno.measure.cache import cached, known
 from tfdyno.measure.cases import MEMORY, Case, Replicate
-from tfdyno.studies.training import CLASSIC, IMAGENET, RESNET50, Options, agreement, load, tuning
+from tfdyno.studies.training import CLASSIC, MNIST, RESNET50, Options, agreement, load, tuning
 from tfdyno.studies.training.stopwatch import Stopwatch
 from tfdyno.training import backends, checks, examples, models, own_code
 from tfdyno.training.backends.base import Feed
 from tfdyno.util.errors import Skipped, TfdynoError, describe_lack_of_memory, is_out_of_memory
 
-_MNIST = (28, 28, 1), 10  # the shape, and the classes
 _USUAL_ONEDNN = "whether oneDNN is on by default"
 _ENDLESS = 10**9  # steps
 BACKEND = backends.current()
@@ -79,21 +77,15 @@ def _require_portable(case: Case[Options], data: Path | None) -> None:
     source = case.settings["model"]
     try:
         with own_code.blaming(source):
-            model = models.build(source, *_shape_and_classes(case, data))
+            model = models.build(source, *load.shape_and_classes(case, data))
     except TfdynoError as error:
         raise Skipped(f"it does not build on {case.backend}: {error}") from None
     if models.has_own_step(model):
         raise Skipped("a model with its own train_step is measured on TensorFlow only")
 
 
-def _shape_and_classes(case: Case[Options], data: Path | None) -> tuple[tuple[int, ...], int]:
-    if case.workload == RESNET50:
-        return IMAGENET
-    return (tuple((found := Manifest.load(data)).shape), found.classes) if data else _MNIST
-
-
 def train(case: Case[Options], data: Path | None, device: str) -> Replicate:
-    settings, (shape, classes) = case.settings, _shape_and_classes(case, data)
+    settings, (shape, classes) = case.settings, load.shape_and_classes(case, data)
     batch_size, seed = settings["batch_size"], settings["seed"]
     at_once = settings["steps_per_execution"]
     build = partial(models.build, settings["model"], shape, classes, seed=seed)
@@ -106,7 +98,7 @@ def train(case: Case[Options], data: Path | None, device: str) -> Replicate:
         training = BACKEND.read(data, "train")
         if not settings.get("only_steady"):
             validation = BACKEND.validation(BACKEND.read(data, "test"), batch_size)
-    if case.workload == CLASSIC and (len(training), (shape, classes)) != (60_000, _MNIST):
+    if case.workload == CLASSIC and (len(training), (shape, classes)) != (60_000, MNIST):
         raise Skipped("the 12-epoch experiment needs all of MNIST. Set data.source to tfds")
     calls = math.ceil((settings["examples"] or len(training)) / batch_size / at_once)
     steps = calls * at_once

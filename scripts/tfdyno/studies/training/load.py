@@ -1,23 +1,31 @@
-"""Further figures of a training case: its input's time, its arithmetic, and the GPU's readings."""
+"""Further facts of a case: its input's shape and time, its arithmetic, and the GPU's readings."""
 
 import os
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+from tfdyno.datasets.manifest import Manifest
 from tfdyno.machine import gpus
 from tfdyno.machine.gpu_meter import GpuMeter
 from tfdyno.measure import lifetime
 from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Note
 from tfdyno.measure.timing import time_call
-from tfdyno.studies.training import ARITHMETIC
+from tfdyno.studies.training import ARITHMETIC, IMAGENET, MNIST, RESNET50
 from tfdyno.training import arithmetic, backends
 from tfdyno.training.backends.base import Feed
 from tfdyno.training.examples import PREFETCHED
 
 _BATCHES_TIMED = 32
 BACKEND = backends.current()
+
+
+def shape_and_classes(case: Case, data: Path | None) -> tuple[tuple[int, ...], int]:
+    if case.workload == RESNET50:
+        return IMAGENET
+    return (tuple((found := Manifest.load(data)).shape), found.classes) if data else MNIST
 
 
 def seconds_for_a_batch(feed: Feed) -> float:

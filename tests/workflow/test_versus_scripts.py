@@ -1,4 +1,8 @@
-"""`versus` on a real clone. Its scripts mostly sleep, so that any machine agrees."""
+"""`versus` on a real clone. Its scripts mostly sleep, so their time has a known lower bound.
+
+It has no upper one, since a busy machine really is slower. tests/probe/test_loops.py checks the
+projection itself, on a made-up clock.
+"""
 
 import json
 import subprocess
@@ -47,11 +51,11 @@ def versus(clone, *words, status=0):
 
 
 def test_the_working_tree_against_a_branch(clone):
-    write(clone, {"settings.py": "WAIT, BATCH = 0.03, 16"})
+    write(clone, {"settings.py": "WAIT, BATCH = 0.06, 16"})
     answer = versus(clone, "train.py", "--base", "rev=main", *BRIEF, "--json", status=1)
     whole, *parts = json.loads(answer.stdout)
     assert (whole["variant"], whole["verdict"], whole["regression"]) == ("script", "slower", True)
-    assert whole["base_seconds"] == pytest.approx(100, rel=0.3) and 2 < whole["ratio"] < 3.3
+    assert whole["base_seconds"] > 0.7 * 100 and whole["new_seconds"] > 0.7 * 600
     assert "8 → 16 examples a step" in whole["note"]
     growth = {part["variant"]: part["new_seconds"] - part["base_seconds"] for part in parts}
     assert max(growth, key=growth.get) == "input"
@@ -69,9 +73,9 @@ def test_a_revision_that_fails_is_skipped_by_bisect(clone):
 @pytest.mark.thorough
 def test_git_bisect_finds_the_commit(clone):
     commit(clone, {"notes": ""})
-    commit(clone, {"settings.py": "WAIT, BATCH = 0.03, 8"}, "Wait longer")
+    commit(clone, {"settings.py": "WAIT, BATCH = 0.06, 8"}, "Wait longer")
     commit(clone, {"settings.py": "broken"})
-    commit(clone, {"settings.py": "WAIT, BATCH = 0.03, 8"})
+    commit(clone, {"settings.py": "WAIT, BATCH = 0.06, 8"})
     git(clone, "bisect", "start", "main", "main~4")
     words = "versus", "train.py", "--base", "rev=main~4", "--bisect", *BRIEF
     assert "Wait longer" in git(clone, "bisect", "run", *TFDYNO, *words).partition("first bad")[2]

@@ -6,6 +6,7 @@ dependencies:
   - pip
   - pip:
       - isal
+      - ml-dtypes<0.7 # 0.7 takes half a second longer to import, in every worker
       - numba>=0.68,<0.69
       - numpy>=2.4,<2.5
       - nvidia-ml-py

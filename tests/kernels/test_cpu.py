@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support import python, random_array
-from tfdyno.kernels import cpu, reference, smooth
+from tfdyno.kernels import cpu, cpu_rows, reference, smooth
 
 DTYPES = [np.uint8, np.float32]
 SHAPES = [
@@ -66,6 +66,18 @@ def test_any_shape_and_alignment_writes_exactly_the_output(dtype, streaming):
         cpu.smooth_batch(x, out, streaming)
         assert np.array_equal(out, reference.smooth(x)), shape
         assert (padded[:before] == 7).all() and (padded[-64:] == 7).all(), shape
+
+
+@pytest.mark.parametrize("width", [512, 528, 531])
+@pytest.mark.parametrize("shift", [0, 1, 15])
+def test_a_band_of_an_array_beyond_the_cache(width, shift):
+    x, padded = np.zeros((2, cpu_rows.BEYOND_CACHE_BYTES // 4 + 16), np.float32)
+    image, out = random_array((3, 14, width), np.float32), padded[shift:]
+    x[: image.size] = image.ravel()
+    cpu_rows.smooth_band(x, out, 3, 37, 14, width, True)
+    expected = reference.smooth(image).reshape(-1, width)
+    expected[:3] = expected[37:] = 0
+    np.testing.assert_array_equal(out[: image.size].reshape(-1, width), expected)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -14,6 +14,8 @@ from tfdyno.util.compiling import cached
 # the registers of AVX-512.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _GROUP = 4 if "+avx512f" in _FEATURES else 2
+# Several streamed rows at once pay only where they come from memory. From a cache, one is faster.
+BEYOND_CACHE_BYTES = 64 << 20
 
 _cached_row = span_smoother(1, streaming=False)
 _cached_group = span_smoother(_GROUP, streaming=False)
@@ -74,11 +76,30 @@ def _smooth_across_rows(x: np.ndarray, out: np.ndarray, done: int, stop: int, wi
     return row
 
 
+@njit
+def _stream_across_rows(x: np.ndarray, out: np.ndarray, done: int, stop: int, width: int) -> int:
+    """Likewise, one row at a time. A line that holds a row's end is stored in the ordinary way."""
+    skew: Any = np.int64(out.ctypes.data % LINE_BYTES) // 4
+    tail = (done + 1) * width - 1
+    tail -= (tail + skew) % LANES
+    for row in range(done + 1, stop):
+        aligned = row * width + 1
+        aligned += -(aligned + skew) % LANES
+        _cached_row(x, out, tail, aligned, width)
+        _copy_sides(x, out, row - 1, width)
+        tail = (row + 1) * width - 1
+        tail -= (tail + skew) % LANES
+        _streamed_row(x, out, aligned, tail, width)
+    smooth_pixels(x, out, tail, stop * width - 1, width)
+    _copy_sides(x, out, stop - 1, width)
+    return stop
+
+
 @cached()
 def smooth_band(
     x: np.ndarray, out: np.ndarray, first: int, stop: int, height: int, width: int, streaming: bool
 ) -> None:
-    can_group = not streaming or width % LANES == 0
+    can_group = not streaming or (width % LANES == 0 and x.nbytes >= BEYOND_CACHE_BYTES)
     can_cross = not streaming and width > 2 * LANES
     row = first
     while row < stop:
@@ -95,6 +116,8 @@ def smooth_band(
         row += rows
         if can_cross and inner_stop - row > 2 * _GROUP:
             row = _smooth_across_rows(x, out, row - 1, inner_stop, width)
+        elif not can_group and width > 3 * LANES:
+            row = _stream_across_rows(x, out, row - 1, inner_stop, width)
     if streaming:
         finish_streaming()
 

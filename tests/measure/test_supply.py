@@ -93,3 +93,14 @@ def test_idle_cores_start_later_rounds_workers_and_no_more(measure, monkeypatch,
     monkeypatch.setattr(supply.Supply, "_start", counted)
     (series,) = measure("a", Goal(rounds=3), forks=False, starts_ahead=ahead).values()
     assert started == batches and len(set(seen(series, "worker"))) == 3
+
+
+def test_a_further_round_counts_the_wait_for_workers_unless_some_are_ready(monkeypatch):
+    monkeypatch.setattr(supply, "usable_cores", lambda: 2)
+    source = supply.Supply(Options(starts_ahead=True))
+    source.later_rounds, waits = 1, []
+    setup = Setup.of_runner("colorsys")
+    for _ in range(2):
+        source.take([(setup, False)])[0].end()
+        waits.append(source.next_wait)
+    assert waits == [0, source.waited] and source.waited > 0

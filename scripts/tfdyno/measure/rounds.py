@@ -85,12 +85,12 @@ class _Rounds:
         spent = time.monotonic() - started - self._dropped_seconds
         deadline = time.monotonic() + self.goal.spare_seconds(spent)
         for number in range(rounds + 1, rounds + self.goal.extra_rounds + 1):
-            if not (due := self._still_wide(deadline - time.monotonic())):
+            if not (due := self._still_wide(deadline - time.monotonic() - self.supply.next_wait)):
                 break
             self._round(number, due)
 
     def _next_cost(self, due: Sequence[Task]) -> float:
-        return sum(self._costs.get(group, 0) for group in _grouped(due))
+        return self.supply.next_wait + sum(self._costs.get(group, 0) for group in _grouped(due))
 
     def _uncounted(self) -> float:
         """In the rounds so far, and in the next."""
@@ -160,7 +160,7 @@ class _Rounds:
             options, number, note, only_steady, waiter=self.waiter, supply=self.supply
         ) as fresh:
             for group in fresh.in_order(list(_grouped(due).values())):
-                started = time.monotonic()
+                started, waited = time.monotonic(), self.supply.waited
                 outcomes: Iterable[Outcome] = fresh.measure(group)
                 if may_compile and options.compiled_files:
                     known, outcomes = options.compiled_files(), list(outcomes)
@@ -175,7 +175,8 @@ class _Rounds:
                         started += latest - before  # no later round will spend that time
                     note(outcome.task, 1)
                     self._record(outcome, number)
-                self._costs[group[0].group] = time.monotonic() - started
+                waited = self.supply.waited - waited  # which is not the fault of the first group
+                self._costs[group[0].group] = time.monotonic() - started - waited
         return dropped
 
     def _record(self, outcome: Outcome, number: int) -> None:

@@ -3,6 +3,7 @@
 Rounds stay independent: no process serves in two of them, not even as the parent of forks.
 """
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import cycle, islice
@@ -18,6 +19,8 @@ class Supply:
     def __init__(self, options: Options) -> None:
         self.later_rounds = 0  # that may still come
         self.options = options
+        self.waited = 0.0  # seconds in all, for workers to start
+        self._latest_wait = 0.0
         self._ready: dict[Setup, list[Worker | WorkerLost]] = defaultdict(list)
         self._parents: dict[Setup, Worker] = {}
 
@@ -33,6 +36,11 @@ class Supply:
         ready = Counter({setup: len(workers) for setup, workers in self._ready.items()})
         self._start([*(needed - ready).elements()])
         return [self._fork(setup) if is_fork else self._next(setup) for setup, is_fork in wanted]
+
+    @property
+    def next_wait(self) -> float:
+        """The seconds that another round would probably wait for its workers."""
+        return 0 if any(self._ready.values()) else self._latest_wait
 
     def end_round(self) -> None:
         while self._parents:
@@ -51,11 +59,13 @@ class Supply:
         ahead = min(-len(setups) % cores, self.later_rounds * len(setups), _MOST_AHEAD)
         due = [*setups, *islice(cycle(setups), ahead * self.options.starts_ahead)]
         for at in range(0, len(due), cores):
-            starting = due[at : at + cores]
+            starting, started = due[at : at + cores], time.monotonic()
             for setup in starting:  # listed at once, so that an interruption ends them
                 self._ready[setup].append(Worker(setup, self.options))
             for setup, count in Counter(starting).items():
                 self._ready[setup][-count:] = map(_once_ready, self._ready[setup][-count:])
+            self._latest_wait = time.monotonic() - started
+            self.waited += self._latest_wait
 
     def _next(self, setup: Setup) -> Worker | WorkerLost:
         if not self._ready[setup]:  # a parent was lost

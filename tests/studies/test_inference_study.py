@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import pytest
@@ -44,6 +45,19 @@ def test_another_mode_or_answer_gets_no_figure(
         run_alone(
             runner.measure(replace(case, settings=case.settings | {"code": code}), small_records)
         )
+
+
+@pytest.mark.parametrize("size, counts", [("1", True), ("4", False)])
+def test_what_follows_the_last_batch_counts_only_in_a_latency(
+    runner, small_records, monkeypatch, size, counts
+):
+    import keras
+
+    clock, idled = time.perf_counter, []
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(idled))
+    monkeypatch.setattr(keras.callbacks.CallbackList, "on_predict_end", lambda _: idled.append(1e6))
+    replicate = run_alone(runner.measure(CASES["predict", size], small_records))
+    assert (replicate.seconds > 1e4) == counts
 
 
 def timed(variant, seconds, calls=()):

@@ -1,7 +1,9 @@
 """Measures one case of the inference study."""
 
+import time
 from collections.abc import Callable
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,20 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
         return (yield from _timed(case, model, shape, device))
 
 
+def _note_last_batch(model: Any, ends: list[float]) -> None:
+    """Notes when each `predict` has its last scores. Then it idles; see training/iterators.py."""
+    real, numbers = model.predict_function, count(1)
+
+    def noted(data: Any) -> Any:
+        scores = real(data)
+        if next(numbers) % _BATCHES_A_PREDICT == 0:
+            devices.wait_for(scores)
+            ends.append(time.perf_counter())
+        return scores
+
+    model.predict_function = noted
+
+
 def _timed(case: Case[Options], model: Any, shape: tuple[int, ...], device: str) -> Trial:
     settings, size = case.settings, case.settings["batch_size"]
     batches = _BATCHES_A_PREDICT if case.variant == PREDICT and size > 1 else 1
@@ -59,9 +75,15 @@ def _timed(case: Case[Options], model: Any, shape: tuple[int, ...], device: str)
         expected = np.asarray(model(images[: min(size, checks.IMAGES_CHECKED)], training=False))
     checks.check_scores(scores[0][: len(expected)], expected, case.variant)
 
+    ends: list[float] = []
+    if batches > 1 and model.predict_function:  # the user's model may have a predict of its own
+        _note_last_batch(model, ends)
+
     def timed() -> float:
         with tf.device(device):  # not across a slice's end, or it would apply to other cases
-            return time_call(lambda: infer(images))
+            started = time.perf_counter()
+            infer(images)
+            return (ends.pop() if ends else time.perf_counter()) - started
 
     seconds = settings["seconds"]
     calls = 0 if settings.get("only_steady") else settings["calls"]

@@ -70,7 +70,7 @@ kernel:
   # 28×28 uint8 images in the batch; 0 for no batch
   # smoke 100; quick 60000; full 60000
   digits: null
-  # also those that only show how the tuned kernel came about
+  # also OpenCV, and those that only show how the tuned kernel came about
   # smoke true; quick false; full true
   all_variants: null
   # how long a replicate repeats each case
@@ -80,8 +80,8 @@ kernel:
 training:
   # cnn, mlp, transformer, resnet, resnet50, or your own as file.py:function; resnet@gpu is on GPUs
   # only
-  # smoke [cnn]; quick [cnn, mlp, transformer, resnet@gpu, resnet50@gpu]; full [cnn, mlp,
-  # transformer, resnet@gpu, resnet50@gpu]
+  # smoke [cnn]; quick [cnn, transformer, resnet@gpu, resnet50@gpu]; full [cnn, mlp, transformer,
+  # resnet@gpu, resnet50@gpu]
   models: null
   # eager, graph, xla; also with @gpu
   # smoke [eager, graph]; quick [eager, graph, xla@gpu]; full [eager, graph, xla]

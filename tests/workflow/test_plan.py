@@ -171,9 +171,9 @@ def test_a_dry_run_lists_the_cases_and_changes_nothing(tfdyno, tmp_path, monkeyp
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     plain = ("--set", "training.tuning=[]")  # whose thread counts depend on the machine
     output = tfdyno("run", "--dry-run", "--study", "training", *plain, "--directory", "new").out
-    assert "cases to measure: 5 (training 5)" in output and tree(tmp_path) == {}
+    assert "cases to measure: 3 (training 3)" in output and tree(tmp_path) == {}
     assert "it has no result yet:\n  training/cnn/eager/cpu/4096\n" in output
-    assert "14 GPU rows would be skipped: CUDA_VISIBLE_DEVICES" in output
+    assert "11 GPU rows would be skipped: CUDA_VISIBLE_DEVICES" in output
     plant(tmp_path / "results/history.csv")
     assert "results/history.csv" in tfdyno("run", "--dry-run", status=2).err
     unusable = ("--directory", "results/history.csv/below")

@@ -14,7 +14,7 @@ _VARIANTS = {
     "cpu": ("numpy", "serial", "stencil", "guvectorize", "opencv", "baseline", "tuned"),
     "gpu": ("baseline", "resident", "coalesced", "shared", "cupy", "host", "tuned"),
 }
-_MAIN_VARIANTS = ("opencv", "baseline", "resident", "host", "tuned")
+_MAIN_VARIANTS = ("baseline", "resident", "host", "tuned")
 TRANSFERRING = ("baseline", "host")  # the GPU variants that move their data there and back
 _DIGIT = [28, 28]
 _METRICS = (

@@ -18,7 +18,7 @@ class KernelSettings:
         "28×28 uint8 images in the batch; 0 for no batch", smoke=100, quick=60_000, full=60_000
     )
     all_variants: bool = by_preset(
-        "also those that only show how the tuned kernel came about",
+        "also OpenCV, and those that only show how the tuned kernel came about",
         smoke=True,
         quick=False,
         full=True,

@@ -19,7 +19,7 @@ class TrainingSettings:
         "`cnn`, `mlp`, `transformer`, `resnet`, `resnet50`, or your own as `file.py:function`; "
         "`resnet@gpu` is on GPUs only",
         smoke=["cnn"],
-        quick=["cnn", "mlp", "transformer", "resnet@gpu", "resnet50@gpu"],
+        quick=["cnn", "transformer", "resnet@gpu", "resnet50@gpu"],
         full=["cnn", "mlp", "transformer", "resnet@gpu", "resnet50@gpu"],
     )
     modes: list[Mode] = by_preset(

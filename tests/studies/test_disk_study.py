@@ -2,6 +2,7 @@ import os
 import resource
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,9 @@ from tfdyno.machine import system
 from tfdyno.machine.cold_reads import ColdFiles
 from tfdyno.measure.progress import Progress
 from tfdyno.measure.timing import run_alone
-from tfdyno.report import contents
+from tfdyno.report import contents, summary
 from tfdyno.studies import disk
+from tfdyno.studies.disk import runner
 from tfdyno.studies.study import Context
 from tfdyno.util.errors import BadRequest, Skipped
 from tfdyno.workdir.measuring import Job, run_job
@@ -77,6 +79,40 @@ def test_a_named_folder_is_measured_and_left_as_it_was(
     assert sizes["own_files"] == (example_bytes or "disk.folder holds under 2MB of its own to read")
     assert sizes["small_files"] == 9000 and 64 < sizes["shards"] == sizes["direct"] < 130
     assert tree(folder.parent) == before and [*folder.parent.iterdir()] == [folder]
+
+
+def test_an_archive_is_not_counted_as_one_example(tmp_path, small_records):
+    (tmp_path / "train-images.gz").write_bytes(os.urandom(3_000_000))
+    case = disk.STUDY.cases(disk.DiskSettings(str(tmp_path), seconds=0.003), Context())[0]
+    replicate = run_alone(runner.measure(case, small_records))
+    assert "example_bytes" not in replicate.values and replicate.values["loose_share"] == [1]
+
+
+def test_other_files_in_the_folder_are_measured_again_but_one_more_is_not(tmp_path):
+    def cases_after(names):
+        for name in names:
+            (tmp_path / f"{name}.jpg").write_bytes(bytes(500_000))
+        settings = disk.DiskSettings(str(tmp_path))
+        return disk.STUDY.cases(settings, Context(digests=disk.STUDY.digests(settings)))
+
+    empty, filled = cases_after(""), cases_after("abcde")
+    assert {a.variant for a, b in zip(empty, filled, strict=True) if a != b} == {"own_files"}
+    assert cases_after("f") == filled
+
+
+def test_a_study_with_no_figure_says_why(tmp_path):
+    run = run_of(row("disk/disk/shards/cpu/1MB", "skipped"))
+    (skipped,) = run.measurements
+    skipped.case, skipped.reason = replace(skipped.case, tentative=True), "it is in memory"
+    assert "skipped: it is in memory" in summary.for_terminal(contents.gather(run), tmp_path)
+
+
+def test_images_without_class_folders_get_no_command_that_would_fail():
+    own = read("own_files", 10, 1e5)
+    for replicate in own.replicates:
+        replicate.values["loose_share"] = [1]
+    (finding,) = contents.gather(run_of(read("shards", 100, 1000), own)).findings
+    assert not finding.code and "a table of your files and their labels" in finding.text
 
 
 def test_a_folder_that_is_not_there_is_refused(tmp_path):

@@ -79,3 +79,22 @@ def test_the_plainest_way_is_advised_that_nothing_clearly_beats(xla, advised):
     times = {"predict": 50, "call": 5, "graph": 1, "xla": xla}
     gathered = contents.gather(run_of(*(timed(*entry) for entry in times.items())))
     assert [finding.code for finding in gathered.findings] == [advised]
+
+
+def test_a_gain_in_batches_is_advised_too():
+    times = {"predict": 9, "graph": 1}
+    rows = (row(f"inference/cnn/{way}/cpu/64", time, code=way) for way, time in times.items())
+    assert [finding.code for finding in contents.gather(run_of(*rows)).findings] == ["graph"]
+
+
+def test_a_model_that_does_not_build_fails_for_one_reason(runner, small_records, tmp_path):
+    code = (
+        "import keras\nbuild = lambda: keras.Sequential([keras.Input([9]), keras.layers.Dense(2)])"
+    )
+    (tmp_path / "mine.py").write_text(code)
+    own, reasons = {"model": f"{tmp_path}/mine.py:build", "digest": ""}, set()
+    for case in CASES.values():
+        with pytest.raises(TfdynoError, match="must take a batch of images") as raised:
+            run_alone(runner.measure(replace(case, settings=case.settings | own), small_records))
+        reasons.add(str(raised.value))
+    assert len(reasons) == 1

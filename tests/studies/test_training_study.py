@@ -295,7 +295,9 @@ def test_the_users_own_model(fit, data, tmp_path, body):
     [
         ("build = lambda: 1 / 0", "mine.py:build raised ZeroDivisionError"),
         ("build = lambda: 7", "returns int, not a Keras model"),
-        ("build = lambda: Sequential([Flatten(), Dense(5)])", "must give 2 scores"),
+        ("build = lambda: Sequential([Flatten(), Dense(5)])", "with 2 scores an image"),
+        ("build = lambda s: Model(x := Input(s), {'a': x, 'b': -x})", "gives a dict. For a model"),
+        ("build = lambda: Sequential([Input([9]), Dense(2)])", "must take a batch of images"),
         ("other = 1", "has no function build"),
     ],
 )

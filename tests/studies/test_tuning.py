@@ -75,13 +75,16 @@ def test_what_clearly_won_is_advised_with_its_line_and_the_largest_gain_first():
     ).findings
     assert "set_intra_op_parallelism_threads(2)" in first.code
     assert second.code == "export TF_ENABLE_ONEDNN_OPTS=1"
-    assert re.search(r"the CNN 1.25× as fast .* not clearly help the MLP \(0.909×", second.text)
+    assert re.search(r"the CNN 1.25× as fast .* It slows the MLP \(0.909×", second.text)
 
 
 def test_a_default_is_never_advised_and_is_called_best_if_it_is():
     lucky = tried("cnn", "onednn", "off", 0.8)  # the same as the default
     (finding,) = gathered_from(lucky, tried("cnn", "threads", 1, 2)).findings
     assert "keep the defaults" in finding.text and "oneDNN" not in finding.text + finding.code
+    assert "A clear loss came from using 1 thread" in finding.text
+    (finding,) = gathered_from(tried("cnn", "threads", 1, [0.2, 2, 0.3, 1, 4])).findings
+    assert "No clear gain came from using 1 thread" in finding.text and "loss" not in finding.text
 
 
 def test_a_line_brings_all_that_was_measured():
@@ -114,8 +117,9 @@ def test_a_report_names_nothing_that_was_not_measured(tmp_path):
         absent = {"state": "absent", "reason": "no GPU", "devices": [], "driver": ""}
         measurement.fingerprint["hardware"]["gpu"] = absent
     gathered = contents.gather(run_of(*rows))
-    html = page.render(gathered).partition('class="paste"')[0]
+    html = (whole := page.render(gathered)).partition('class="paste"')[0]
     for text in (html, summary.for_terminal(gathered, tmp_path.parent)):
         assert sum("GPU" in line for line in text.splitlines()) == 1
         assert not re.search("ResNet|XLA|skipped:", text)
-    assert re.findall(".*`.*", html) == [] and "Run <code>tfdyno run</code>" in html
+    assert re.findall(".*`.*", whole) == [] and "<code>tfdyno run --study limits</code>" in html
+    assert "The limit is" not in html

@@ -99,7 +99,10 @@ class ColdFiles:
         is_cold = fetched >= _MOSTLY * sum(piece.size for piece in pieces)
         if not (is_cold or self.is_remote):
             kind = self._storage.partition(" ")[0] or "the file system"
-            raise Skipped(f"{kind} served the files from memory, so no disk could be timed")
+            raise Skipped(
+                f"{kind} served the files from memory, so no disk could be timed. "
+                "Choose a folder on a drive"
+            )
         return took
 
 

@@ -19,7 +19,10 @@ _VERSIONS = {
     **dict.fromkeys(("tensorflow", "tensorflow-cpu"), "TensorFlow"),
     **{"jax": "JAX", "torch": "PyTorch", "keras": "Keras", "numba": "Numba", "python": "Python"},
 }
-NOT_MEASURED = "Its limits were not measured, so its health is unknown. Run `tfdyno run`."
+NOT_MEASURED = (
+    "Its health is unknown, since the limits study has no results. "
+    "To measure them, run `tfdyno run --study limits`."
+)
 _SLOW_GPU_FIX = "Hold its clocks, power limit and heat against the others' in nvidia-smi -q."
 _WHY_NO_REFERENCE = {
     "cpu": "no earlier run",
@@ -236,8 +239,9 @@ def _judged(device: str, name: str, evidence: Sequence[Evidence]) -> Judged:
     elif any(e.is_of_hardware and e.verdict == Health.OPEN and e.gain > 1 for e in evidence):
         verdict, state = Health.OPEN, "may be slow"
         texts.append("Measure it again on an idle machine, with --again.")
-    elif any(not e.is_of_hardware and e.verdict == Health.OPEN for e in evidence):
-        verdict, state = Health.OPEN, "is not fully used"
+    elif unused := [e for e in evidence if not e.is_of_hardware and e.verdict == Health.OPEN]:
+        is_clear = any(not e.could_be_noise for e in unused)
+        verdict, state = Health.OPEN, f"{'is not' if is_clear else 'may not be'} fully used"
     elif any(e.is_of_hardware for e in good):
         verdict, state = Health.GOOD, "looks healthy"
     else:

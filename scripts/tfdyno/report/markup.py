@@ -12,7 +12,8 @@ def plain(text: str) -> str:
 
 
 def listed(items: Sequence[str]) -> str:
-    return "\n".join(f"- {plain(item)}" for item in items)
+    """Messages mark code with backticks, which a ticket would show once they are escaped."""
+    return "\n".join("- " + plain(re.sub("`([^`]+)`", r"“\1”", item)) for item in items)
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:

@@ -35,7 +35,13 @@ def case_name(measurement: Measurement, run: Run) -> str:
 
 def problems(run: Run) -> list[Problem]:
     """What failed and then what was skipped, one entry a reason."""
-    notable = (m for m in run.measurements if m.status == FAILED or not m.case.tentative)
+    # A tentative case that is skipped goes unmentioned, unless its study has nothing else to show.
+    shown = {m.case.study for m in run.measurements if m.status == OK or not m.case.tentative}
+    notable = (
+        m
+        for m in run.measurements
+        if m.status == FAILED or not (m.case.tentative and m.case.study in shown)
+    )
     outcomes = [(m.status, m.reason, case_name(m, run)) for m in notable]
     outcomes += [(check.status, check.reason, f"the check “{check.name}”") for check in run.checks]
     # The line on the machine says that it has no GPU.

@@ -47,6 +47,7 @@ class Evidence:
     fix: str = ""  # this and the gain are for a bad verdict
     gain: float = 1
     is_of_hardware: bool = True
+    could_be_noise: bool = False
 
 
 @dataclass(frozen=True)

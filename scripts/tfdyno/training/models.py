@@ -82,6 +82,7 @@ def _resnet50(shape: tuple[int, ...], classes: int) -> Any:
     return model
 
 
+_OTHER_MODELS = "For a model of other data, give your script to `tfdyno explain`"
 _HIDDEN_LAYERS = {"cnn": _cnn, "mlp": _mlp, "transformer": _transformer, "resnet": _resnet}
 
 
@@ -106,11 +107,21 @@ def _build_own(source: str, shape: tuple[int, ...], classes: int) -> Any:
     model = function(*(shape, classes)[: len(required)])
     if not isinstance(model, keras.Model):
         raise TfdynoError(f"{Path(source).name} returns {type(model).__name__}, not a Keras model")
-    scores = getattr(model(np.ones((2, *shape), np.float32)), "shape", None)
-    if scores != (2, classes):
+    name, batch = Path(source).name, np.ones((2, *shape), np.float32)
+    try:
+        scores = model(batch)
+    except ValueError as error:
         raise TfdynoError(
-            f"{Path(source).name} must give {classes} scores an image, one for each class, "
-            f"but for 2 images its output has the shape {scores}"
+            f"{name} must take a batch of images of the shape {shape}, but it raised "
+            f"{own_code.described(error).rstrip('.')}. {_OTHER_MODELS}"
+        ) from error
+    if getattr(scores, "shape", None) != (2, classes):
+        found = f"it gives a {type(scores).__name__}"
+        if hasattr(scores, "shape"):
+            found = f"for 2 images its output has the shape {scores.shape}"
+        raise TfdynoError(
+            f"{name} must give one tensor with {classes} scores an image, one for each class, "
+            f"but {found}. {_OTHER_MODELS}"
         )
     model.gives_probabilities, model.class_count = _sums_to_one(model, shape), classes
     return model

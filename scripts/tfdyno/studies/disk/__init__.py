@@ -10,6 +10,7 @@ from tfdyno.machine import system
 from tfdyno.machine.cold_reads import MANY_READERS
 from tfdyno.measure.cases import Case, with_references
 from tfdyno.results.runs import Metric
+from tfdyno.studies.disk import own_files
 from tfdyno.studies.disk.settings import DiskSettings
 from tfdyno.studies.study import Context, Need, Study
 from tfdyno.util.errors import BadRequest
@@ -26,6 +27,7 @@ class Options(TypedDict, total=False):
     seconds: float
     folder: str
     storage: str  # what that folder is on
+    files_stamp: str
 
 
 def _cases(settings: DiskSettings, context: Context) -> list[Case]:
@@ -37,6 +39,8 @@ def _cases(settings: DiskSettings, context: Context) -> list[Case]:
         size, params = format_size(settings.size), IN_PARALLEL * (readers > 1)
         # The calibration shows nothing of how a disk drifts, so no two runs could be told apart.
         own = options | Options(readers=readers)
+        if variant == OWN_FILES:
+            own["files_stamp"] = context.digests.get(OWN_FILES, "")
         return Case("disk", "disk", variant, "cpu", size, params, own, tentative=True)
 
     ceiling = case(DIRECT, MANY_READERS)
@@ -60,7 +64,10 @@ def _digests(settings: DiskSettings) -> dict[str, str]:
         raise BadRequest(
             f"disk.folder is {settings.folder}, which is no folder that you can read. Correct it."
         )
-    return {settings.folder: system.disk(Path(settings.folder))}
+    return {
+        settings.folder: system.disk(Path(settings.folder)),
+        OWN_FILES: own_files.stamp(settings.folder),
+    }
 
 
 def _scratch_parent(settings: DiskSettings) -> Path | None:

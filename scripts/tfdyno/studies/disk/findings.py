@@ -14,6 +14,10 @@ from tfdyno.studies.training.findings.names import with_backend
 from tfdyno.util.files import JsonObject
 
 _WORTH_PACKING = 1.3
+_NEEDS_LABELS = (
+    "To make shards, give `tfdyno pack` a table of your files and their labels, with --image, "
+    "or put the images of each class in a folder of its name."
+)
 
 
 def _examples(result: Result) -> float | None:
@@ -62,13 +66,14 @@ def _readers(result: Result) -> str:
 
 def _beside(supply: Result, everything: Results) -> str:
     """What the fastest training takes. A user's own files have no training here to feed."""
-    trainings = [r for r in select(everything, study="training") if not r.case.tentative]
+    trainings = select(everything, study="training")
     if not (trainings and (examples := _examples(supply))):
         return ""
     fastest = max(trainings, key=rate_of)
     text = (
         f" The fastest training here, of the {with_backend(fastest.case)} on the "
-        f"{fastest.case.device.upper()}, takes {formatting.figure(rate_of(fastest))}"
+        f"{fastest.case.device.upper()}{f' with {fastest.case.params}' * fastest.case.tentative}, "
+        f"takes {formatting.figure(rate_of(fastest))}"
     )
     if supply.case.variant == OWN_FILES:
         return f"{text} of its own examples. For what your model takes, run `tfdyno explain`."
@@ -96,11 +101,15 @@ def _worth_packing(own: Result, shards: Result | None) -> Iterator[Finding]:
     has_images = (own.typical("image_share") or 0) > 0.5
     lead = clear_lead(own, shards)
     if has_images and lead and lead.faster is shards and lead.ratio.value > _WORTH_PACKING:
+        how = "To pack your images into shards:"
+        code = shlex.join(["tfdyno", "pack", own.case.settings["folder"], "--output", "shards"])
+        if (own.typical("loose_share") or 0) > 0.5:
+            how, code = _NEEDS_LABELS, ""
         yield Finding(
             f"This disk reads shards {as_fast(lead, ' as your files')}, when neither is cached. "
-            "To pack your images into shards:",
+            + how,
             may_lead=True,
-            code=shlex.join(["tfdyno", "pack", own.case.settings["folder"], "--output", "shards"]),
+            code=code,
             gain=lead.ratio.value,
         )
 
@@ -109,13 +118,20 @@ def _derive(result: Result, settings: JsonObject) -> dict[str, float | None]:
     return {"examples_per_second": _examples(result)}
 
 
-SECTION = Section(
-    title="Disk",
-    introduction=lambda results: (
+def _introduction(results: Results) -> str:
+    named = next((r.case.settings["folder"] for r in results if "folder" in r.case.settings), "")
+    folder = named or "the work directory, or on a cluster the node's scratch folder"
+    return (
+        f"This is the disk under {folder}. "
         "Files are dropped from the page cache and then read, with no decoding: large shards, and "
         "many small files. Direct reads bypass that cache, and are the ceiling unless another way "
         "beats them. A drive's own cache, a server's and a virtual machine's host's may still help."
-    ),
+    )
+
+
+SECTION = Section(
+    title="Disk",
+    introduction=_introduction,
     chart_title=lambda case: "Reading cold",
     highlighted=(SHARDS,),
     columns={

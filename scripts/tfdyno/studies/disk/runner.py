@@ -3,9 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 from mimetypes import guess_type
 from pathlib import Path
 from statistics import fmean
@@ -15,13 +13,11 @@ from tfdyno.machine.cold_reads import MANY_READERS, MOST_FILES, ColdFiles
 from tfdyno.measure.cache import cached, shared_folder
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.measure.timing import Trial
-from tfdyno.studies.disk import DIRECT, OWN_FILES, SMALL_FILES, Options
+from tfdyno.studies.disk import DIRECT, OWN_FILES, SMALL_FILES, Options, own_files
 from tfdyno.util.errors import Skipped, TfdynoError
 from tfdyno.util.units import format_size
 
 _WRITTEN_AT_ONCE = 4 << 20
-_LEAST_DATA = 2_000_000  # bytes; less is a few notes or scripts, and no data set
-_LARGEST_EXAMPLE = 50_000_000  # bytes. A larger file is some container of examples
 
 
 def measure(case: Case[Options], data: Path | None) -> Trial:
@@ -30,8 +26,8 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
     if case.variant == OWN_FILES:
         files = list(map(Path, cached("own files", lambda: _names_in(settings["folder"]))))
         example_bytes = cached("own examples", lambda: _bytes_an_example(files))
-        images = sum((guess_type(path.name)[0] or "").startswith("image/") for path in files)
-        values["image_share"] = [images / len(files)]
+        values["image_share"] = [_share_of(files, "image/")]
+        values["loose_share"] = [fmean(path.parent == Path(settings["folder"]) for path in files)]
     elif "folder" in settings and not os.access(settings["folder"], os.W_OK):
         raise Skipped("disk.folder is read-only, so only its own files were read")
     elif case.variant == SMALL_FILES:
@@ -79,23 +75,19 @@ def _written(folder: Path, count: int, size: int) -> list[Path]:
 
 
 def _names_in(folder: str) -> list[str]:
-    names = sorted(islice(_files_below(folder), MOST_FILES))
-    if sum(Path(name).stat().st_size for name in names) < _LEAST_DATA:
-        raise Skipped(f"disk.folder holds under {format_size(_LEAST_DATA)} of its own to read")
-    return names
+    sizes = own_files.sizes_below(folder)
+    if sum(sizes.values()) < own_files.LEAST_BYTES:
+        least = format_size(own_files.LEAST_BYTES)
+        raise Skipped(f"disk.folder holds under {least} of its own to read")
+    return sorted(sizes)
 
 
-def _files_below(folder: str) -> Iterator[str]:
-    """Without hidden files and folders, such as the study's own."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            if os.access(path, os.R_OK) and path.is_file() and path.stat().st_size:
-                yield str(path)
+def _share_of(files: list[Path], *kinds: str) -> float:
+    return fmean((guess_type(path.name)[0] or "").startswith(kinds) for path in files)
 
 
 def _bytes_an_example(files: list[Path]) -> float | None:
-    """A record, if they are TFRecords, or else a file. None where that cannot be told."""
+    """A record, if they are TFRecords, or a file of media. Any other file may hold many."""
     from tfdyno.records.reader import compression_of, read_blocks
 
     sizes = {path: path.stat().st_size for path in files}
@@ -103,5 +95,7 @@ def _bytes_an_example(files: list[Path]) -> float | None:
     try:
         block = next(read_blocks(largest))
     except (TfdynoError, StopIteration):
-        return fmean(sizes.values()) if sizes[largest] <= _LARGEST_EXAMPLE else None
+        return (
+            fmean(sizes.values()) if _share_of(files, "image/", "audio/", "video/") > 0.5 else None
+        )
     return block.size / len(block) if compression_of(largest) == "none" else None

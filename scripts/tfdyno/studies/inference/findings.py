@@ -55,10 +55,10 @@ def _findings(results: Results) -> Iterator[Finding]:
             f"{task}, {_WAYS[best.case.variant]} runs {subject} "
             f"{as_fast(lead, ' as model.predict')}, "
             + (f"in {formatting.duration(best.time)}." if is_single else f"at {rate}."),
-            may_lead=is_single,
-            code=best.case.settings.get("code", "") * is_single,
+            may_lead=True,
+            code=best.case.settings.get("code", ""),
             gain=lead.ratio.value,
-            topic=f"{PREDICT} {case.device}",
+            topic=f"{PREDICT} {case.device} {is_single}",
         )
 
 
@@ -80,7 +80,8 @@ def _rates(everything: Results) -> dict[str, Result]:
     for device in ("gpu", "cpu"):
         if own := [result for result in batched if result.case.device == device]:
             best = max(select(own, workload=own[0].case.workload), key=rate_of)
-            rates[f"{device.upper()}, inference with the {names.model(best.case)}"] = best
+            how = f"in batches, by {_WAYS.get(best.case.variant, best.case.variant)}"
+            rates[f"{device.upper()}, running the {names.model(best.case)} {how}"] = best
     return rates
 
 
@@ -89,7 +90,9 @@ SECTION = Section(
     introduction=lambda results: (
         "Ways to get a model's scores for a NumPy array: model.predict, a direct call, and that "
         "call in a tf.function, as a graph or compiled by XLA. In batches, predict gets eight at "
-        "once, since it is meant for many. The limit is the rate of large matrix products."
+        "once, since it is meant for many."
+        + " The limit is the rate of large matrix products."
+        * any(r.of_limit for r in results)
     ),
     chart_title=_chart_title,
     verb="Running the ",
@@ -101,7 +104,7 @@ SECTION = Section(
         "Of limit": ("of_limit", formatting.small_percent),
         "First call": ("first_seconds", formatting.duration),
     },
-    headlines=lambda results: select(results, variant="graph"),
+    headlines=lambda results: [r for r in select(results) if r.case.variant in ("graph", "xla")],
     findings=_findings,
     derive=_derive,
     is_own=lambda case: "digest" in case.settings,

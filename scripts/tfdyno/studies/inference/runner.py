@@ -24,8 +24,12 @@ _MOST_LATENCIES = 150  # about, that a replicate keeps, unless `calls` is more
 
 @cache
 def _model(name: str, shape: tuple[int, ...], classes: int, seed: int, device: str) -> Any:
-    with tf.device(device):
-        model = models.build(name, shape, classes, seed=seed)
+    """Or its error. Each new attempt would word that with other numbers in the layers' names."""
+    try:
+        with tf.device(device):
+            model = models.build(name, shape, classes, seed=seed)
+    except Exception as error:
+        return error
     metal.guard(model, "call")
     return model
 
@@ -37,6 +41,8 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
     with own_code.blaming(settings["model"] if "digest" in settings else None):
         device = devices.find(case.device)
         model = _model(settings["model"], shape, classes, settings["seed"], device)
+        if isinstance(model, Exception):
+            raise model
         return (yield from _timed(case, model, shape, device))
 
 

@@ -69,10 +69,11 @@ def _findings(results: Results) -> Iterator[Finding]:
     for workload in _MAPPING:
         yield from _why_map_is_slow(select(results, workload=workload))
     yield from _page_cache(results)
+    replicated = [result for result in select(results) if result.measurement.replicates[1:]]
     for workload in _MAPPING:
-        yield from _fastest_map(select(results, workload=workload))
+        yield from _fastest_map(select(replicated, workload=workload))
     for workload in _READING:
-        yield from _fastest_shuffled(select(results, workload=workload, variant="shuffled"))
+        yield from _fastest_shuffled(select(replicated, workload=workload, variant="shuffled"))
 
 
 def _is_parsed(result: Result) -> bool:

@@ -44,7 +44,7 @@ def _findings(results: Results) -> Iterator[Finding]:
     for device in _DEVICES:
         yield from _half_precision(results, device)
     for many in select(results, variant=limits.ALL_CORES):
-        if ratio := many.speedup:
+        if (ratio := many.speedup) and ratio.differs_from_one:
             yield Finding(f"All cores together copy {formatting.gain(ratio)} as fast as one.")
     for eager in select(results, workload=limits.OPERATION, variant="eager"):
         if graph := counterpart(results, eager, variant="graph"):

@@ -51,6 +51,7 @@ def _against_blas(results: Results) -> Iterator[Evidence]:
                 "another build against it with `tfdyno versus`.",
                 gain=1 / ratio.value,
                 is_of_hardware=False,
+                could_be_noise=not ratio.differs_from_one,
             )
 
 

@@ -45,7 +45,7 @@ def _findings(results: Results) -> Iterator[Finding]:
         yield from advice.faster_modes(plain, headline)
         yield from advice.faster_params(plain, headline)
         yield from advice.faster_backend(plain, headline)
-    yield from shares.low_shares(plain, names.model)
+    yield from shares.low_shares(results, names.model)
     yield from map(Finding, gpu_load.power_cap(results))
 
 
@@ -76,8 +76,9 @@ def _introduction(results: Results) -> str:
     return (
         "Keras trains each model on the preprocessed shards, from the same weights and in the "
         "same order. The rate is that of the steps after the first few, so it leaves out "
-        "start-up and compiling. The limit is the rate of large matrix products, in the precision "
-        "that the hardware used."
+        "start-up and compiling."
+        + " The limit is the rate of large matrix products, in the precision that was used."
+        * any(result.of_limit for result in results)
         + " Graph mode repays its compiling against eager mode." * ({"graph", "eager"} <= has)
         + " XLA repays its own against graph mode." * ({"graph", "xla"} <= has)
         + " ResNet-50 trains on synthetic images." * (RESNET50 in has)

@@ -1,6 +1,6 @@
 """Which way of training won. Only one that beat the default is advice, with its line to paste."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tfdyno.measure.cases import Case
 from tfdyno.results import formatting
@@ -145,26 +145,37 @@ def tuned_settings(results: Results) -> Iterator[Finding]:
         tried: dict[tuning.Change, list[Result]] = {}
         for result in (r for r in results if r.case.device == device and _is_tuned(r)):
             tried.setdefault(tuning.change_of(result.case) or ("", ""), []).append(result)
-        no_gain = []
         for change, rows in tried.items():
             if won := sorted(filter(_has_won, rows), key=_gain, reverse=True):
                 text = f"On the {device.upper()}, {_setting(change)} trains {_gains(won, True)}."
-                if others := [row for row in rows if not _has_won(row)]:
+                if lost := list(filter(_has_lost, rows)):
+                    text += f" It slows {_gains(lost)}."
+                if others := list(filter(_is_even, rows)):
                     text += f" It does not clearly help {_gains(others)}."
                 text += " Check your accuracy with it." * (change[0] == "precision")
                 yield Finding(text, True, tuning.line_for(*change), _gain(won[0]))
-            else:
-                no_gain.append(f"{_setting(change)} for {_gains(rows)}")
-        if no_gain and len(no_gain) < len(tried):
-            yield Finding(
-                f"No clear gain on the {device.upper()} from {'; or from '.join(no_gain)}."
-            )
-        elif no_gain:
+        rest = {change: rows for change, rows in tried.items() if not any(map(_has_won, rows))}
+        if rest and len(rest) < len(tried):
+            yield Finding(f"Other settings did not help on the {device.upper()}.{_outcomes(rest)}")
+        elif rest:
             yield Finding(
                 f"For training on the {device.upper()}, keep {_present(results)}: nothing that was "
-                f"tried is better. No clear gain came from {'; or from '.join(no_gain)}.",
+                f"tried is better.{_outcomes(rest)}",
                 may_lead=True,
             )
+
+
+def _outcomes(tried: Mapping[tuning.Change, Results]) -> str:
+    """Sentences on settings that did not win."""
+    text = ""
+    for opening, fits in (("No clear gain came", _is_even), ("A clear loss came", _has_lost)):
+        clauses = [
+            f"{_setting(change)} for {_gains(fitting)}"
+            for change, rows in tried.items()
+            if (fitting := list(filter(fits, rows)))
+        ]
+        text += f" {opening} from {'; and from '.join(clauses)}." * bool(clauses)
+    return text
 
 
 def _present(results: Results) -> str:
@@ -188,6 +199,14 @@ def _gain(result: Result) -> float:
 
 def _has_won(result: Result) -> bool:
     return bool(result.speedup and result.speedup.differs_from_one) and _gain(result) >= _LEAST_GAIN
+
+
+def _has_lost(result: Result) -> bool:
+    return bool(result.speedup and result.speedup.differs_from_one) and _gain(result) < 1
+
+
+def _is_even(result: Result) -> bool:
+    return not (_has_won(result) or _has_lost(result))
 
 
 def _setting(change: tuning.Change) -> str:

@@ -55,7 +55,10 @@ def _cause(result: Result, results: Results) -> str:
 
 def low_shares(results: Results, name_of: Callable[[Case], str]) -> Iterator[Finding]:
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
-    for result in (result for result in results if 0 < (result.of_limit or 0) < _LOW):
+    # Where a setting lifts the share, the advice names the cause.
+    lifted = {r.case.reference for r in results if r.case.tentative and (r.of_limit or 0) >= _LOW}
+    results = [result for result in results if not result.case.tentative]
+    for result in (r for r in results if r.case.key not in lifted and 0 < (r.of_limit or 0) < _LOW):
         case, share = result.case, formatting.small_percent(result.of_limit)
         how = ", ".join(filter(None, (case.variant, case.params)))
         models = groups.setdefault((case.device, _cause(result, results)), {})

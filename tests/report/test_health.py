@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -324,6 +325,23 @@ def test_a_low_share_gets_its_cause(facts, cause):
     gathered = contents.gather(run_with(trained("cnn/graph/gpu/4", 4, "tf32", **facts), *h100()))
     texts = [finding.text for _, finding in gathered.other_findings]
     assert any(f"because of {cause}: the CNN (graph 1.0%)" in text for text in texts)
+
+
+def test_a_share_that_a_setting_lifts_is_not_blamed_on_the_model():
+    plain, tuned = trained("cnn/graph/cpu/4", 0.2), trained("cnn/graph/cpu/4/onednn=on", 0.4)
+    run = run_with(plain, tuned, *cpu())
+    tuned.case = replace(tuned.case, tentative=True, reference=plain.case.key)
+    for rows, is_blamed in ((run, False), (run_with(plain, *cpu()), True)):
+        texts = (finding.text for _, finding in contents.gather(rows).other_findings)
+        assert any("too small a model" in text for text in texts) == is_blamed
+
+
+@pytest.mark.parametrize("spread, state", [(1.01, "is not"), (2, "may not be")])
+def test_a_lag_that_could_be_noise_is_not_stated_as_a_fact(spread, state):
+    rows = cpu(tensorflow=0.8)
+    for replicate, factor in zip(rows[0].replicates, (spread, 1 / spread), strict=False):
+        replicate.timings["steady"] = [factor * time for time in replicate.timings["steady"]]
+    assert f"The CPU {state} fully used" in top(*rows)
 
 
 def test_advice_is_ordered_by_gain_and_tfdynos_own_code_stays_in_its_section(tmp_path):

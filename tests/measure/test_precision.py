@@ -11,6 +11,7 @@ from tfdyno.measure.cases import Replicate
 from tfdyno.measure.precision import Goal
 from tfdyno.results.statistics import Contrast
 from tfdyno.results.verdicts import Criteria, judge_times
+from tfdyno.studies.study import Study
 from tfdyno.versus.of_studies import goal_of
 
 
@@ -25,10 +26,12 @@ def simulated(goal, generator, factor, noise, most):
     return base[:rounds], new[:rounds]
 
 
-@pytest.mark.parametrize("noise", [0.02, 0.06, 0.12])
+@pytest.mark.parametrize("noise", [0.02, 0.04, 0.06, 0.12])
 def test_stopping_on_the_width_keeps_the_interval_honest(noise):
     generator = np.random.default_rng(0)
-    runs = (simulated(Goal(4, 4), generator, 1, noise, 8) for _ in range(1000))
+    runs = (
+        simulated(Goal(4, 6, Study.narrow_enough), generator, 1, noise, 10) for _ in range(1000)
+    )
     covered = 1 - fmean(Contrast.paired(*sides).estimate().differs_from_one for sides in runs)
     print(f"noise {noise:.0%}: the 95% interval covers the truth in {covered:.1%}")
     assert covered > 0.91

@@ -91,7 +91,7 @@ class Study(Generic[Settings]):
     # Cases are alive together, and take turns, if this is equal for them.
     group_of: Callable[[Case], str] = lambda case: f"{case.workload}/{case.size}"
     phase_of: Callable[[Case], int] = lambda case: 0  # see `Task.phase`
-    narrow_enough: float = 0.09  # the half-width of a ratio below which it gets no extra rounds
+    narrow_enough: float = 0.06  # the half-width of a ratio below which it gets no extra rounds
     usual_seconds: float = 0  # its share of a quick run. A faster machine fills it with rounds
     goal: Callable[[Settings, Goal], Goal] = lambda settings, goal: goal  # with its limits of time
     # A rough time of one replicate with its set-up, to estimate the time left.

@@ -45,6 +45,7 @@ class Job:
     shared: bool = False  # whether a cluster lets other jobs use the node
     needs_a_free_gpu: bool = False
     settings: object = None  # the study's own
+    seconds: float = 0  # that it may fill with extra rounds
 
     @classmethod
     def of(cls, planned: StudyJob, run: str, options: Options, synthetic: bool = False) -> "Job":
@@ -86,7 +87,7 @@ def run_job(job: Job, progress: Progress) -> list[Measurement]:
     Measuring(
         study,
         job.device,
-        study.goal(job.settings, _goal(study, job.conditions)),
+        study.goal(job.settings, _goal(job)),
         replace(job.options, scratch=_scratch(job, parent)),
         progress,
         job.run,
@@ -103,10 +104,10 @@ def _scratch(job: Job, parent: Path | None) -> Path:
     return (parent or job.store.folder) / SCRATCH_NAME
 
 
-def _goal(study: Study, conditions: Conditions) -> Goal:
-    goal = Goal(conditions.replicates, conditions.extra_replicates, study.narrow_enough)
+def _goal(job: Job) -> Goal:
+    goal = Goal(job.conditions.replicates, job.conditions.extra_replicates, job.study.narrow_enough)
     if goal.extra_rounds:  # the count is tfdyno's choice, so the time goes where it narrows most
-        goal = replace(goal, whole_rounds=1, extra_share=_EXTRA_SHARE, seconds=study.usual_seconds)
+        goal = replace(goal, whole_rounds=1, extra_share=_EXTRA_SHARE, seconds=job.seconds)
     return goal
 
 

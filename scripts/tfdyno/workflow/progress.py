@@ -30,6 +30,17 @@ def begin(run: str, job: StudyJob, on_cluster: bool) -> float:
     return sum(read_state(other, float) for other in others)
 
 
+def pass_on(run: str, job: StudyJob, seconds: float) -> None:
+    """Notes by how much the job stayed under its share of the run's time, or went over."""
+    write_json(_file(run, job, ".unused"), float(seconds))
+
+
+def passed_on(run: str, job: StudyJob) -> float:
+    """The sum of those seconds, over the earlier jobs on its target and device."""
+    earlier = _file(run, job, ".unused").parent.glob(f"*-{job.context.device}.unused")
+    return sum(read_state(other, float) for other in earlier)
+
+
 def post(run: str, job: StudyJob, line: str) -> None:
     """For a job on a cluster, whose output does not reach the terminal."""
     path = _file(run, job, ".lines")

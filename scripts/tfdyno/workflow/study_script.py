@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import time
 from dataclasses import asdict, replace
 from statistics import median
 
@@ -51,7 +52,11 @@ def main(name: str, replicates: int = 3, **by_hand: object) -> None:
         job = Job.of(planned, run, Options(locks=[guard]), arguments.synthetic)
         job = replace(job, scratch_parent=scratch, shared=allocation.is_shared())
         job = job if arguments.plan else replace(job, log="")
+        job = replace(job, seconds=study.usual_seconds + progress.passed_on(run, planned))
+        started = time.monotonic()
         measurements = run_job(job, _progress(run, planned, allocation.on_cluster))
+        if study.usual_seconds and planned.conditions.extra_replicates:
+            progress.pass_on(run, planned, study.usual_seconds - (time.monotonic() - started))
 
     for measurement in () if arguments.plan else measurements:
         say(f"{measurement.case.key:<55} {_outcome(measurement)}")

@@ -223,7 +223,7 @@ STUDY = Study(
     # What the user's code starts must end with its case, and torch.compile has processes too.
     may_fork=lambda case: "digest" not in case.settings and case.backend != "torch",
     group_of=lambda case: nearest(tuning.without_change(case), variant="eager").key,
-    narrow_enough=0.15,  # its rounds cost the most, and its ratios are large
+    narrow_enough=0.1,  # its rounds cost the most
     replicate_seconds=_replicate_seconds,
     backends={
         "jax": Backend(

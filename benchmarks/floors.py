@@ -8,7 +8,7 @@ from statistics import median
 import numba
 import numpy as np
 
-from tfdyno.kernels import cpu_rows
+from tfdyno.kernels import cpu, cpu_rows
 from tfdyno.kernels.copies import COPIES
 from tfdyno.measure.timing import time_call
 from tfdyno.results.formatting import duration
@@ -42,6 +42,19 @@ def filter_floor() -> None:
         )
 
 
+def streaming_floor() -> None:
+    """In turns, since a host may move the cores between one last cache and two."""
+    x, out = (np.ones((2048, 2048), np.float32) for _ in range(2))
+    ways = {
+        "an ordinary copy": partial(COPIES[1], x, out),
+        "a streaming copy": partial(COPIES[2], x, out),
+        "the ordinary filter": partial(cpu.smooth_batch, x, out, False),
+        "the streaming filter": partial(cpu.smooth_batch, x, out, True),
+    }
+    times = np.median([[typical(way, 150) for way in ways.values()] for _ in range(15)], axis=0)
+    print("at 2048²:", ", ".join(map("{} {}".format, ways, map(duration, times))))
+
+
 def spectrum_floor() -> None:
     import tensorflow as tf
 
@@ -64,4 +77,5 @@ def spectrum_floor() -> None:
 
 if __name__ == "__main__":
     filter_floor()
+    streaming_floor()
     spectrum_floor()

@@ -67,6 +67,20 @@ def test_a_notebook_keeps_its_layout_and_its_magic(tmp_path, monkeypatch, indent
     assert notebook.read_text() == saved("import tensorflow as tf\n", "size = tf.ones(1)")
 
 
+@pytest.mark.parametrize(
+    "line, count",
+    [
+        ("import os, numpy as np, tensorflow as tf, sys", 1),
+        ("import os; import tensorflow as tf", 1),
+        ("import tensorflow as tfl", 2),
+    ],
+)
+def test_tensorflow_is_imported_only_where_it_is_missing(tmp_path, line, count):
+    (script := tmp_path / "a.py").write_text(f"{line}\nsize = 1\n")
+    (text,) = splices.applied(edits_of(str(script)).splices).values()
+    assert text.count("tensorflow as tf") == count
+
+
 def test_only_what_was_measured_becomes_a_patch(tmp_path):
     (script := tmp_path / "a.py").write_text(BEFORE)
     with pytest.raises(TfdynoError, match="edited meanwhile"):

@@ -16,7 +16,7 @@ from typing import Union
 from tfdyno.probe import notebooks
 
 Located = Union[ast.expr, ast.stmt, ast.keyword]
-_TENSORFLOW = "import tensorflow as tf"
+_IMPORTS_TENSORFLOW = re.compile(r"^import ([\w., ]+, *)?tensorflow as tf\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,12 @@ def _imports_for(file: str, splices: Sequence[Splice]) -> Iterator[Splice]:
     needing = [splice.start for splice in splices if re.search(r"(?<![\w.])tf\.", splice.text)]
     notebook, cell = notebooks.file_and_cell(file)
     texts = notebooks.cells(Path(notebook)).values() if cell else map(ast.unparse, body)
-    if needing and not any(re.search(f"^{_TENSORFLOW}", text, re.MULTILINE) for text in texts):
+    if needing and not any(map(_IMPORTS_TENSORFLOW.search, texts)):
         before = [s for s in body if _line_starts(file)[first_line(s) - 1] <= min(needing)]
         imports = [s for s in before if isinstance(s, (ast.Import, ast.ImportFrom))]
         line = imports[-1].end_lineno if imports else first_line(before[-1]) - 1
         start = _line_starts(file)[line or 0]
-        yield Splice(file, start, start, f"{_TENSORFLOW}\n")
+        yield Splice(file, start, start, "import tensorflow as tf\n")
 
 
 def edited(file: str, splices: Iterable[Splice]) -> list[str]:

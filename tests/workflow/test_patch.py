@@ -13,14 +13,15 @@ HELPER = b"""import numpy as np\r
 def score(net, rows):\r
     return [net.predict(row[np.newaxis], verbose=0)[0, 0] for row in rows]  # one by one\r
 """
+# Both costs are large, so that neither falls below what is worth a fix on a busy machine.
 SCRIPT = b"""import sys, numpy as np, tensorflow as tf, scoring
 tf.keras.utils.set_random_seed(1)
 rows = np.random.rand(int(sys.argv[1]), 4).astype("f4")
 net = tf.keras.Sequential([tf.keras.Input((4,)), tf.keras.layers.Dense(1)])
 adam = tf.keras.optimizers.Adam()
-for at in range(0, 5 * len(rows)):
+for at in range(0, 8 * len(rows)):
     with tf.GradientTape() as tape:
-        loss = tf.reduce_sum(net(rows[at // 5 : at // 5 + 1]) ** 2)
+        loss = tf.reduce_sum(net(rows[at // 8 : at // 8 + 1]) ** 2)
     adam.apply_gradients(zip(tape.gradient(loss, net.weights), net.weights))
 print(float(loss), sum(scoring.score(net, rows)))
 """

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
@@ -16,7 +17,7 @@ from tfdyno.explain.observations import Change, Edits, Observations
 from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.probe import rewriting, splices
-from tfdyno.probe.ledger import SETUP
+from tfdyno.probe.ledger import COMPILE, INPUT, STEP, VALIDATION
 from tfdyno.probe.losses import Losses, differing
 from tfdyno.probe.running import Projection
 from tfdyno.probe.splices import Splice
@@ -24,7 +25,7 @@ from tfdyno.training import own_code
 from tfdyno.util.errors import Skipped
 from tfdyno.util.files import digest
 
-_PROMISING, _PROMISING_IN_ALL = 1.15, 1.08  # without the set-up, and with it
+_PROMISING, _PROMISING_IN_ALL = 1.15, 1.08  # for the costs that it addresses, and for the script
 # The share of all the time after which the first round begins no further fix, or no advice.
 _LAST_FIX, _LAST_ADVICE = 0.55, 0.33
 
@@ -37,6 +38,7 @@ class SourceFix:
     claims: Sequence[int] = ()  # the stages that no other fix may change too
     variables: Mapping[str, str] = field(default_factory=dict)  # of the process
     is_advice: bool = False  # it changes the training or suits only this machine
+    kinds: Sequence[str] = (INPUT, STEP, VALIDATION)  # of the costs that it addresses
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,7 @@ class Offer:
 
     began: float = 0  # by the wall clock
     took: float = 0
-    setup: float = 0  # projected seconds
-    rest: float = 0
+    seconds: Mapping[str, float] = field(default_factory=dict)  # projected, by kind of cost
     is_complete: bool = True
     early: Losses = field(default_factory=list)
     fixes: Mapping[str, SourceFix] = field(default_factory=dict)
@@ -70,10 +71,11 @@ class Offer:
         return cls(**stored, fixes=fixes)
 
 
-def seconds_of(projection: Projection) -> tuple[float, float]:
-    """Of the set-up, and of the rest."""
-    setup = sum(seconds for account, seconds in projection.costs.items() if account.kind == SETUP)
-    return setup, sum(projection.costs.values()) - setup
+def seconds_by_kind(projection: Projection) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float)
+    for account, seconds in projection.costs.items():
+        totals[account.kind] += seconds
+    return dict(totals)
 
 
 def measure(case: Case[Options]) -> Replicate:
@@ -92,7 +94,7 @@ def measure(case: Case[Options]) -> Replicate:
             ran = whole.run(case)
     except Exception as error:  # the script as it is has worked, so the fix is at fault
         raise Skipped(f"it does not work here: {error}") from error
-    gain, *obstacle = cached(_key(case, case.variant), lambda: _judged(offer, fix, ran))
+    gain, *obstacle = cached(_key(case, case.variant), lambda: judged(offer, fix, ran))
     if not gain:
         raise Skipped(*obstacle)
     return Observations(change=change).attach_to(ran.replicate())
@@ -135,17 +137,25 @@ def _together(case: Case[Options], offer: Offer) -> tuple[list[str], SourceFix]:
         " ".join(fix.text for fix in chosen.values()),
         [splice for fix in chosen.values() for splice in fix.splices],
         [caveat for fix in chosen.values() for caveat in fix.caveats],
+        kinds=[kind for fix in chosen.values() for kind in fix.kinds],
     )
 
 
-def _judged(offer: Offer, fix: SourceFix, ran: whole.Ran) -> tuple[float, str, str]:
-    """Its gain, or 0 with why it is timed no further. The set-up's noise is left out of this."""
+def judged(offer: Offer, fix: SourceFix, ran: whole.Ran) -> tuple[float, str, str]:
+    """Its gain, or 0 with why it is timed no further.
+
+    Only the costs that it addresses count: in one run, the noise of a larger one could hide it.
+    """
     if offer.is_complete and not ran.projection.is_complete:
         return 0, "the changed script does not reach its end", ""
     if not fix.is_advice and (losses := differing(offer.early, ran.early)):
         return 0, f"the early loss would be {losses[1]:.4g} instead of {losses[0]:.4g}", ""
-    rest = seconds_of(ran.projection)[1]
-    gain = (offer.setup + offer.rest) / (offer.setup + rest)
-    if offer.rest < _PROMISING * rest or gain < _PROMISING_IN_ALL:
+    before, after = (
+        sum(seconds.get(kind, 0) for kind in {*fix.kinds, COMPILE})
+        for seconds in (offer.seconds, seconds_by_kind(ran.projection))
+    )
+    total = sum(offer.seconds.values())
+    gain = total / (total - before + after)
+    if before < _PROMISING * after or gain < _PROMISING_IN_ALL:
         return 0, f"one run gave {gain:.2f}×", NO_GAIN
     return gain, "", ""

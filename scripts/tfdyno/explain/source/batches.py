@@ -27,7 +27,9 @@ def for_validation(projection: Projection) -> SourceFix:
     if not edits:
         raise syntax.not_applicable("no fit has a costly validation on small batches of arrays")
     caveat = "The validation's figures may differ in their last digits."
-    return SourceFix(f"Validate in batches of {' and '.join(sizes)}.", edits, [caveat])
+    return SourceFix(
+        f"Validate in batches of {' and '.join(sizes)}.", edits, [caveat], kinds=[VALIDATION]
+    )
 
 
 def _validation_size(training: Training) -> int:

@@ -67,11 +67,9 @@ def with_fixes(offer: Offer, projection: Projection, makers: Mapping[str, Maker]
             traceback.print_exc()
             obstacles[name] = f"it does not fit: {own_code.described(error)}", NOT_APPLICABLE
     files = {splice.file for fix in fixes.values() for splice in fix.splices}
-    setup, rest = patched.seconds_of(projection)
     return replace(
         offer,
-        setup=setup,
-        rest=rest,
+        seconds=patched.seconds_by_kind(projection),
         is_complete=projection.is_complete,
         fixes=fixes,
         obstacles=obstacles,

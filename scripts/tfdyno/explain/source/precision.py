@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from tfdyno.explain.patched import SourceFix
 from tfdyno.explain.source import syntax
 from tfdyno.probe import layers, modes, splices
+from tfdyno.probe.ledger import CALLBACK, INPUT, PREDICT, STEP, VALIDATION
 from tfdyno.probe.running import Projection
 
 _SWITCHES = ("set_global_policy", "set_dtype_policy", "set_floatx")
@@ -23,7 +24,8 @@ def fix(projection: Projection) -> SourceFix:
         text = f"({text})" if isinstance(value, ast.IfExp) else text
         edits.append(splices.replaced(file, value, f'{text} if {modes.HAS_A_GPU} else "float32"'))
     caveat = "It alters the numerics on a CPU, where they become more exact."
-    return SourceFix("Compute in float32 unless there is a GPU.", edits, [caveat])
+    kinds = (INPUT, STEP, VALIDATION, CALLBACK, PREDICT)  # the model may work in any of them
+    return SourceFix("Compute in float32 unless there is a GPU.", edits, [caveat], kinds=kinds)
 
 
 def settings() -> Iterator[tuple[str, ast.expr]]:

@@ -28,6 +28,7 @@ def fix(projection: Projection) -> SourceFix:
     return SourceFix(
         f"Call the model directly at {' and '.join(dict.fromkeys(map(str, sites)))}, by {_DIRECT}.",
         [splice for site in sites for splice in _splices(site)],
+        kinds=[found[site].account.kind for site in sites],
     )
 
 

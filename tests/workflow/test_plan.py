@@ -13,8 +13,9 @@ from tfdyno.config.reading import read_assignment
 from tfdyno.config.resolution import resolve
 from tfdyno.results.runs import Measurement
 from tfdyno.studies import STUDIES
-from tfdyno.workdir import plan
+from tfdyno.workdir import collect, paths, plan
 from tfdyno.workdir.fingerprints import TargetFingerprint
+from tfdyno.workdir.store import Store
 from tfdyno.workdir.target import LOCAL, Target
 from tfdyno.workdir.validity import Stored, why_invalid
 from tfdyno.workdir.versions import Versions
@@ -108,6 +109,21 @@ def test_nothing_else_is_a_reason(setting):
 def test_what_did_not_finish_is_tried_again(status, reason):
     found = due(jobs("studies=records"), status=status)
     assert len(found) == 11 and all(reason in text for text in found.values())
+
+
+@pytest.mark.parametrize("setting, is_kept", [("replicates=9", True), ("kernel.seconds=9", False)])
+def test_a_study_that_is_not_chosen_keeps_its_rows_whatever_the_count_of_replicates(
+    tmp_path, monkeypatch, setting, is_kept
+):
+    monkeypatch.chdir(tmp_path)
+    before, after = (
+        next(job for job in jobs(*settings) if job.study == "kernel")
+        for settings in ((), ("studies=limits", setting))
+    )
+    store = Store(tmp_path / before.path(paths.STORE))
+    for case in before.cases:
+        store.save(Measurement(case, "local", "", "1", {}, "ok"), before.conditions)
+    assert [row.case for row in collect.rows_of("2", after)] == before.cases * is_kept
 
 
 def test_a_new_recipe_for_the_data_counts_until_a_job_has_seen_the_same_data():

@@ -37,7 +37,13 @@ def rows_of(run: str, job: StudyJob, has_fingerprint: bool = True) -> Iterator[M
     """A chosen study has a row for every case. Another keeps those that are still valid."""
     for case in job.cases:
         stored = stored_in(Path())(job, case)
-        reason = why_invalid(stored, case, job.conditions)
+        wanted = job.conditions
+        if stored and not job.is_chosen:  # a count of replicates is asked only of what is measured
+            had = stored.conditions
+            wanted = replace(
+                wanted, replicates=had.replicates, extra_replicates=had.extra_replicates
+            )
+        reason = why_invalid(stored, case, wanted)
         row = Measurement(case, job.target, "", run, {}, FAILED)
         if stored and reason in ("", HAS_FAILED, WAS_IN_USE):
             yield replace(stored.measurement, case=case)  # its reference may have changed

@@ -1,11 +1,9 @@
 """Plain copies: the ceiling of any kernel that reads and writes each byte once."""
 
-from typing import Any
-
 import numpy as np
 from numba import prange
 
-from tfdyno.kernels.vectors import LANES, LINE_BYTES, copy_line_streaming, finish_streaming
+from tfdyno.kernels.vectors import LANES, copy_line_streaming, finish_streaming, skew
 from tfdyno.util.compiling import cached
 
 
@@ -23,8 +21,7 @@ def _copy_parallel(x: np.ndarray, out: np.ndarray) -> None:
 @cached(parallel=True)
 def _copy_streaming(x: np.ndarray, out: np.ndarray, streams: int) -> None:
     source, target = x.reshape(-1), out.reshape(-1)
-    misaligned: Any = np.int64(target.ctypes.data % LINE_BYTES) // 4
-    head = min(-misaligned % LANES, len(source))
+    head = min(-skew(target) % LANES, len(source))
     lines = (len(source) - head) // (LANES * streams)
     for line in prange(lines):
         for stream in range(streams):

@@ -7,7 +7,7 @@ from numba import njit, prange
 
 from tfdyno.kernels.flat_vectors import span_smoother
 from tfdyno.kernels.reference import NINTH
-from tfdyno.kernels.vectors import LINE_BYTES, finish_streaming
+from tfdyno.kernels.vectors import LINE_BYTES, finish_streaming, skew
 from tfdyno.util.compiling import cached
 
 # The mask of an image up to this size has its top and bottom too, so a batch needs no breaks.
@@ -98,7 +98,7 @@ def smooth_band(
         if end - start < lanes:
             _smooth_short_rows(x, out, start // width, -(-end // width), height, width)
             continue
-        aligned: Any = start + (-start - np.int64(out.ctypes.data % LINE_BYTES) // size) % lanes
+        aligned = start + (-start - skew(out)) % lanes
         tail = end - (end - aligned) % lanes
         for at in (start, end - lanes):
             _cached_span(x, out, at, at + lanes, width, mask, period)

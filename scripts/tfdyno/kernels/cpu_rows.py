@@ -7,7 +7,7 @@ from numba import config, njit, prange
 from numba.core import codegen
 
 from tfdyno.kernels.cpu_flat import copy, is_simple, smooth_pixels
-from tfdyno.kernels.vectors import LANES, LINE_BYTES, finish_streaming, span_smoother
+from tfdyno.kernels.vectors import LANES, finish_streaming, skew, span_smoother
 from tfdyno.util.compiling import cached
 
 # Rows filtered together share their loads, and keep more memory requests in flight. Four need
@@ -35,7 +35,7 @@ def _smooth_rows(
 ) -> None:
     """Filters the interior of one row, or of _GROUP rows."""
     first, stop = row * width + 1, (row + 1) * width - 1
-    aligned: Any = first + (-first - np.int64(out.ctypes.data % LINE_BYTES) // 4) % LANES
+    aligned = first + (-first - skew(out)) % LANES
     tail = stop - (stop - aligned) % LANES
     if stop - first < LANES or (streaming and tail <= aligned):
         for shift in range(0, rows * width, width):
@@ -65,7 +65,7 @@ def _smooth_across_rows(x: np.ndarray, out: np.ndarray, done: int, stop: int, wi
     """
     row: Any = np.int64(done)
     at: Any = (row + 1) * width
-    at -= (at + np.int64(out.ctypes.data % LINE_BYTES) // 4) % LANES
+    at -= (at + skew(out)) % LANES
     length = -(-width // LANES) * LANES
     while at + (_GROUP - 1) * width + length < stop * width:
         _cached_group(x, out, at, at + length, width)
@@ -79,16 +79,15 @@ def _smooth_across_rows(x: np.ndarray, out: np.ndarray, done: int, stop: int, wi
 @njit
 def _stream_across_rows(x: np.ndarray, out: np.ndarray, done: int, stop: int, width: int) -> int:
     """Likewise, one row at a time. A line that holds a row's end is stored in the ordinary way."""
-    skew: Any = np.int64(out.ctypes.data % LINE_BYTES) // 4
     tail = (done + 1) * width - 1
-    tail -= (tail + skew) % LANES
+    tail -= (tail + skew(out)) % LANES
     for row in range(done + 1, stop):
         aligned = row * width + 1
-        aligned += -(aligned + skew) % LANES
+        aligned += -(aligned + skew(out)) % LANES
         _cached_row(x, out, tail, aligned, width)
         _copy_sides(x, out, row - 1, width)
         tail = (row + 1) * width - 1
-        tail -= (tail + skew) % LANES
+        tail -= (tail + skew(out)) % LANES
         _streamed_row(x, out, aligned, tail, width)
     smooth_pixels(x, out, tail, stop * width - 1, width)
     _copy_sides(x, out, stop - 1, width)

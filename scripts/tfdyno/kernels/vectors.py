@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -20,6 +21,12 @@ LANES = LINE_BYTES // 4
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 # One 4 KiB page: the hardware's own prefetcher stops at each page's end.
 _PREFETCH_AHEAD = 1024
+
+
+@njit(inline="always")
+def skew(array: np.ndarray) -> Any:
+    """By how many elements it starts behind the start of a cache line."""
+    return np.int64(array.ctypes.data % LINE_BYTES) // array.itemsize
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:

@@ -10,6 +10,7 @@ from itertools import takewhile
 from statistics import median
 from typing import TypeVar
 
+from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
 
 SLICE_SECONDS = 0.1
@@ -145,14 +146,20 @@ def _cold_quarters(calls: list[float]) -> int:
     return len(list(takewhile(lambda typical: typical > _COLD * last, early)))
 
 
-def fastest(ways: Sequence[_Way], timed: Callable[[_Way], float], seconds: float) -> _Way:
-    """Picks the fastest way. These timings are discarded, as a best of several is biased."""
-    best = dict.fromkeys(ways, math.inf)
-    for way in [*ways] * _TRIALS:
-        deadline = time.perf_counter() + seconds
-        while best[way] == math.inf or time.perf_counter() < deadline:
-            best[way] = min(best[way], timed(way))
-    return min(best, key=best.__getitem__)
+def fastest(
+    case: Case, ways: Sequence[_Way], timed: Callable[[_Way], float], seconds: float
+) -> _Way:
+    """Picks one way for all rounds. These timings are discarded, as a best of several is biased."""
+
+    def tried() -> int:
+        best = [math.inf] * len(ways)
+        for at, way in [*enumerate(ways)] * _TRIALS:
+            deadline = time.perf_counter() + seconds
+            while best[at] == math.inf or time.perf_counter() < deadline:
+                best[at] = min(best[at], timed(way))
+        return best.index(min(best))
+
+    return ways[cached([case.key], tried)]
 
 
 def run_alone(trial: Generator[float, None, _Result]) -> _Result:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tfdyno.util.text import escaped
+from tfdyno.util.text import CODE, escaped
 
 
 def plain(text: str) -> str:
@@ -12,8 +12,8 @@ def plain(text: str) -> str:
 
 
 def listed(items: Sequence[str]) -> str:
-    """Messages mark code with backticks, which a ticket would show once they are escaped."""
-    return "\n".join("- " + plain(re.sub("`([^`]+)`", r"“\1”", item)) for item in items)
+    """Code goes in quotes, since a ticket would show its backticks once they are escaped."""
+    return "\n".join("- " + plain(CODE.sub(r"“\1”", item)) for item in items)
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:

@@ -1,6 +1,5 @@
 """The report: one HTML file with no script and no request to the network."""
 
-import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -11,7 +10,7 @@ from tfdyno.report.contents import Contents
 from tfdyno.report.problems import problems
 from tfdyno.results.comparison import fingerprint_differences
 from tfdyno.results.formatting import started
-from tfdyno.util.text import escaped
+from tfdyno.util.text import CODE, escaped
 
 
 def render(contents: Contents) -> str:
@@ -49,9 +48,8 @@ def render(contents: Contents) -> str:
 
 
 def _prose(text: str) -> Markup:
-    """Messages mark code with backticks, for the terminal."""
     safe = str(escape(escaped(text, keep="\n\t")))
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", safe))
+    return Markup(CODE.sub(r"<code>\1</code>", safe))
 
 
 def _without_controls(value: object) -> object:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 # Controls, line separators, what reorders a line, and what UTF-8 or XML cannot hold.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# Messages mark code with backticks, for the terminal.
+CODE = re.compile("`([^`]+)`")
 
 
 def escaped(text: str, keep: str = "") -> str:

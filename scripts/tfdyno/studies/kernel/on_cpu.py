@@ -9,7 +9,6 @@ import numba
 import numpy as np
 
 from tfdyno.kernels import copies, smooth
-from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case
 from tfdyno.measure.timing import (
     SLICE_SECONDS,
@@ -49,8 +48,7 @@ def measure(case: Case[Options], data: Path | None) -> Trial:
     _spread_threads(min(0.5, 5 * seconds))
     chosen = kernels[0]
     if len(kernels) > 1:
-        trial = min(SLICE_SECONDS, seconds / 2) / 5
-        chosen = kernels[cached([case.key], lambda: kernels.index(fastest(kernels, timed, trial)))]
+        chosen = fastest(case, kernels, timed, min(SLICE_SECONDS, seconds / 2) / 5)
         problem.wipe(out)
         timed(chosen)
     problem.check(out, answer)

@@ -9,7 +9,6 @@ import numpy as np
 
 from tfdyno.machine.gpu_meter import GpuMeter
 from tfdyno.machine.hardware import last_cache_bytes, usable_cores
-from tfdyno.measure.cache import cached
 from tfdyno.measure.cases import Case, Replicate
 from tfdyno.measure.timing import Budget, Trial, fastest, repeat, time_call
 from tfdyno.studies.limits import ONE_CORE, TRANSFER, Options
@@ -42,7 +41,7 @@ def on_the_host(case: Case[Options]) -> Trial:
     ways: list[Callable[[], object]] = [lambda: list(_threads().map(np.copyto, *shares))]
     ways += _compiled_copies(source, target, threads) if find_spec("numba") else []
 
-    chosen = ways[cached([case.key], lambda: ways.index(fastest(ways, time_call, _TRIAL_SECONDS)))]
+    chosen = fastest(case, ways, time_call, _TRIAL_SECONDS)
     target[:, 0] = 0
     first = time_call(chosen)
     _require(np.array_equal(target[:, 0], source[:, 0]))

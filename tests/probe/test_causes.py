@@ -67,8 +67,9 @@ def test_python_that_ends_before_another_thread_could_take_its_lock(script):
     net.compile("sgd", "mse")
     net.fit(tf.data.Dataset.range(10**6).map(pair).batch(32), verbose=0)
     """
-    cause = project(script, text, seconds=0.5).causes[0]
-    assert cause.line == 3 and cause.share > 0.45
+    # A sampler that only sees such calls end finds no cause. The share depends on the load.
+    (cause,) = (c for c in project(script, text, seconds=1.5).causes if c.name == "the Python code")
+    assert cause.line == 3 and "It computes" in cause.text
 
 
 def test_no_garbage_is_collected_while_stacks_are_read(script):

@@ -36,7 +36,8 @@ def test_two_fixes_in_two_files_make_one_patch_that_trains_the_same(tmp_path, ol
 
     before, expected = tree(tmp_path), results()
     command = [*TFDYNO, "explain", "train.py", "--patch", "a.patch", "--json"]
-    command += ["--python", oldest_python, "--preset", "smoke", "--set", "replicates=3"]
+    # With three rounds, a machine whose load changes can leave even a sixfold gain unclear.
+    command += ["--python", oldest_python, "--preset", "smoke", "--set", "replicates=5"]
     done = subprocess.run([*command, "--", "100000"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "patch: git apply a.patch" in done.stderr, done.stderr
     answer = json.loads(done.stdout)

@@ -14,7 +14,8 @@ from support import tree
 from workflow_support import TFDYNO
 
 pytestmark = pytest.mark.workflow
-BRIEF = ("--no-conda", "--preset", "smoke", "--set", "replicates=3", "--threshold", "30")
+# The 99% interval of three rounds is twice as wide, and a busy machine could make it include 1.
+BRIEF = ("--no-conda", "--preset", "smoke", "--set", "replicates=4", "--threshold", "30")
 TRAIN = """
 import time, keras, numpy as np, settings
 

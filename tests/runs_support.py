@@ -42,13 +42,18 @@ def row(key, seconds, target="local", calibration=(), **settings):
     return measurement
 
 
-def run_of(*rows, day=1, machine="machine", follows=""):
+def bare_run_of(*rows, day=1, machine="machine", follows=""):
+    """Without references and metrics, which take most of the time of making a run."""
     name = f"202601{day:02}T000000Z-0000"
     for measurement in rows:
         measurement.run = measurement.run or name
         for number, replicate in enumerate(measurement.replicates, start=1):
             replicate.run, replicate.round = measurement.run, number
-    run = Run(name, machine, {"preset": "quick", "replicates": 5}, list(rows), follows=follows)
+    return Run(name, machine, {"preset": "quick", "replicates": 5}, list(rows), follows=follows)
+
+
+def run_of(*rows, **options):
+    run = bare_run_of(*rows, **options)
     stored = run.to_json() | {"format": 1}
     migration.upgrade(stored)  # gives the rows their references and metrics
     for measurement, upgraded in zip(rows, stored["measurements"], strict=True):

@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from runs_support import GRAPH, ON_GPU, row, run_of, store
+from runs_support import GRAPH, ON_GPU, bare_run_of, row, run_of, store
 from support import plant
 from tfdyno.cli import main
 from tfdyno.results.comparison import compare
@@ -26,7 +26,8 @@ def simulated_verdicts(generator, slowdown):
         ]
         for factor in (1, slowdown)
     )
-    return [change.verdict for change in changes(base, new)]
+    runs = bare_run_of(*base), bare_run_of(*new, day=2)
+    return [change.verdict for change in compare(*map(summarise, runs))]
 
 
 def test_equal_machines_raise_an_alarm_in_at_most_2_of_100_comparisons():

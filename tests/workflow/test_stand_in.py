@@ -89,6 +89,7 @@ def test_the_kernel_study_and_then_the_one_command(second_gpu, tmp_path, tfdyno)
     assert version.startswith(b"2.5.")
     finds_a_fault = b'#!/bin/sh\necho "ERROR SUMMARY: 1 error"\n[ $2 = racecheck ]\n'
     plant(tmp_path / "bin/compute-sanitizer", finds_a_fault).chmod(0o755)
+    variables["PATH"] = f"{tmp_path}/bin:{variables['PATH']}"
     command = [locked, ROOT / "tools/check_gpu.py", "--small"]
     answer = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True)
     assert answer.returncode == 1 and "Traceback" not in answer.stderr, answer.stderr

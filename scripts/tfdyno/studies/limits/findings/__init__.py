@@ -122,8 +122,8 @@ SECTION = Section(
     title="The machine's limits",
     introduction=lambda results: (
         "The most that this machine multiplies and moves. Each product is checked, and is of "
-        "random matrices that are large enough for the rate to level out. Numpy is NumPy's BLAS. "
-        "A copy counts the bytes read and those written."
+        "random matrices that are large enough for the rate to level out. The variant numpy uses "
+        "NumPy's BLAS. A copy counts the bytes read and those written."
     ),
     chart_title=_chart_title,
     highlighted=("tensorflow", "torch", limits.ALL_CORES, "graph"),

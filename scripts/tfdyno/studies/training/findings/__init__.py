@@ -79,8 +79,10 @@ def _introduction(results: Results) -> str:
         "start-up and compiling."
         + " The limit is the rate of large matrix products, in the precision that was used."
         * any(result.of_limit for result in results)
-        + " Graph mode repays its compiling against eager mode." * ({"graph", "eager"} <= has)
-        + " XLA repays its own against graph mode." * ({"graph", "xla"} <= has)
+        + " Graph mode's compiling is repaid once it has caught up with eager mode."
+        * ({"graph", "eager"} <= has)
+        + " XLA's compiling is repaid once it has caught up with graph mode."
+        * ({"graph", "xla"} <= has)
         + " ResNet-50 trains on synthetic images." * (RESNET50 in has)
     )
 

@@ -105,11 +105,12 @@ def test_the_memory_limit_is_the_best_of_all_cases_beyond_the_cache():
         moving("kernel/smooth/copy/cpu/10000x10000", 0.8, 34),
         moving("kernel/smooth/tuned/cpu/10000x10000", 0.8, 36),
         moving("kernel/smooth/copy/cpu/256x256", 0.0005, 80),
+        moving("kernel/smooth/copy/cpu/4096x4096", 0.134, 55),
     ]
     object.__setattr__(rows[2].case, "ceiling", rows[1].case.key)
     assert "CPU memory: 36.0 GB/s" in top(*rows) and "cache, on small data: 80.0" in top(*rows)
     shares = [result.of_limit for result in contents.gather(run_with(*rows)).results]
-    assert shares == [pytest.approx(24 / 36), None, 1, None]
+    assert shares == [pytest.approx(24 / 36), None, 1, None, None]
 
 
 @pytest.mark.parametrize(

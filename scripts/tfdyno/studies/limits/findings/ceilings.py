@@ -9,6 +9,8 @@ from tfdyno.studies.presentation import Results
 
 # Of a PCIe lane, in GB/s each way, by PCIe generation.
 _RATE_PER_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
+# Times the last cache. A virtual machine may report one where each of its cores has its own.
+_BEYOND_CACHE = 8
 PRECISION_NAMES = {"tf32": "TF32"}
 
 
@@ -34,7 +36,7 @@ def memory(results: Results, device: str) -> Result | None:
     own = select(results, study="limits", workload=limits.MEMORY, device=device)
     if not own:
         return None
-    beyond = 4 * (own[0].typical("cache") or math.inf) / 1e9
+    beyond = _BEYOND_CACHE * (own[0].typical("cache") or math.inf) / 1e9
     least = 0 if device == "gpu" else min(beyond, own[0].work)  # a GPU's cache is flushed
     return max([*own, *(r for r in _moving(results, device) if r.work >= least)], key=rate_of)
 

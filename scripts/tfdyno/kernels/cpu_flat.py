@@ -98,7 +98,7 @@ def smooth_band(
         if end - start < lanes:
             _smooth_short_rows(x, out, start // width, -(-end // width), height, width)
             continue
-        aligned = start + (-start - skew(out)) % lanes
+        aligned = start + (-start - skew(out, size)) % lanes
         tail = end - (end - aligned) % lanes
         for at in (start, end - lanes):
             _cached_span(x, out, at, at + lanes, width, mask, period)

@@ -24,9 +24,10 @@ _PREFETCH_AHEAD = 1024
 
 
 @njit(inline="always")
-def skew(array: np.ndarray) -> Any:
+def skew(array: np.ndarray, itemsize: int = 4) -> Any:
     """By how many elements it starts behind the start of a cache line."""
-    return np.int64(array.ctypes.data % LINE_BYTES) // array.itemsize
+    # Numba does not know array.itemsize as it compiles, so that would cost a division in each row.
+    return np.int64(array.ctypes.data % LINE_BYTES) // itemsize
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:

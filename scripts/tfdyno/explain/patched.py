@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
@@ -19,7 +18,6 @@ from tfdyno.measure.cases import Case, Replicate
 from tfdyno.probe import rewriting, splices
 from tfdyno.probe.ledger import COMPILE, INPUT, STEP, VALIDATION
 from tfdyno.probe.losses import Losses, differing
-from tfdyno.probe.running import Projection
 from tfdyno.probe.splices import Splice
 from tfdyno.training import own_code
 from tfdyno.util.errors import Skipped
@@ -69,13 +67,6 @@ class Offer:
             fix["splices"] = [Splice(**splice) for splice in fix["splices"]]
         fixes = {name: SourceFix(**fix) for name, fix in stored.pop("fixes").items()}
         return cls(**stored, fixes=fixes)
-
-
-def seconds_by_kind(projection: Projection) -> dict[str, float]:
-    totals: dict[str, float] = defaultdict(float)
-    for account, seconds in projection.costs.items():
-        totals[account.kind] += seconds
-    return dict(totals)
 
 
 def measure(case: Case[Options]) -> Replicate:
@@ -152,7 +143,7 @@ def judged(offer: Offer, fix: SourceFix, ran: whole.Ran) -> tuple[float, str, st
         return 0, f"the early loss would be {losses[1]:.4g} instead of {losses[0]:.4g}", ""
     before, after = (
         sum(seconds.get(kind, 0) for kind in {*fix.kinds, COMPILE})
-        for seconds in (offer.seconds, seconds_by_kind(ran.projection))
+        for seconds in (offer.seconds, ran.projection.seconds_by_kind)
     )
     total = sum(offer.seconds.values())
     gain = total / (total - before + after)

@@ -43,6 +43,16 @@ class Projection:
         """Of the whole script's time."""
         return sum(self.costs.get(a, 0) for a in set(accounts)) / sum(self.costs.values())
 
+    def share_of_kind(self, kind: str) -> float:
+        return self.seconds_by_kind.get(kind, 0) / sum(self.costs.values())
+
+    @property
+    def seconds_by_kind(self) -> dict[str, float]:
+        totals: dict[str, float] = {}
+        for account, seconds in self.costs.items():
+            totals[account.kind] = totals.get(account.kind, 0) + seconds
+        return totals
+
 
 def run_file(file: Path, arguments: Sequence[str], name: str = "__main__") -> dict[str, Any]:
     """As `python FILE` would, or Jupyter, or under another `name` an import. Gives its globals."""

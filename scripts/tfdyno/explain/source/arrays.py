@@ -47,8 +47,9 @@ class _Loop:
 def fix(projection: Projection) -> SourceFix:
     source = projection.training and projection.training.source
     found = [s for s in (source.upstream() if source else ()) if s in recording.generators]
-    waits = (account for account in projection.costs if account.kind == INPUT)
-    if not (found and found[0].is_users_call and projection.share(*waits) >= syntax.WORTH_IT):
+    if not (
+        found and found[0].is_users_call and projection.share_of_kind(INPUT) >= syntax.WORTH_IT
+    ):
         raise syntax.not_applicable("the training does not wait for a generator")
     stage, site = found[0], found[0].site
     # The same line may make the validation's data set too.

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from tfdyno.explain import patched
 from tfdyno.explain.cases import NOT_APPLICABLE
 from tfdyno.explain.patched import Offer, SourceFix
 from tfdyno.explain.source import (
@@ -69,7 +68,7 @@ def with_fixes(offer: Offer, projection: Projection, makers: Mapping[str, Maker]
     files = {splice.file for fix in fixes.values() for splice in fix.splices}
     return replace(
         offer,
-        seconds=patched.seconds_by_kind(projection),
+        seconds=projection.seconds_by_kind,
         is_complete=projection.is_complete,
         fixes=fixes,
         obstacles=obstacles,

@@ -54,8 +54,7 @@ def threads(projection: Projection) -> SourceFix:
 
 
 def _step_seconds(projection: Projection) -> float:
-    steps = (account for account in projection.costs if account.kind == STEP)
-    if not projection.training or projection.share(*steps) < 0.4:
+    if not projection.training or projection.share_of_kind(STEP) < 0.4:
         raise syntax.not_applicable("the script does not spend its time in training steps")
     return projection.training.step_seconds
 

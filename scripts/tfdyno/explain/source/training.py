@@ -23,7 +23,7 @@ def best(projection: Projection, chooser: Chooser | None) -> SourceFix:
         return bool(fix.splices) and gain >= least and _trains_the_same(fix, training)
 
     # Without a model, a trial cannot tell whether the training waits for its input.
-    waits = projection.share(*(account for account in projection.costs if account.kind == INPUT))
+    waits = projection.share_of_kind(INPUT)
     is_worth_it = chooser and (chooser.bench.has_model or not training or waits >= syntax.WORTH_IT)
     found = chooser.best(is_allowed) if chooser and is_worth_it else None
     mode = _mode(projection, training) if training and not (found and found.mode.changes) else None
